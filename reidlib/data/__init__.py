@@ -1,0 +1,1 @@
+"""What a data set is, one reader per file format, and the synthetic demonstration."""

@@ -1,0 +1,63 @@
+"""Finding and opening photographs."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from PIL import Image, ImageOps
+
+from reidlib.errors import InputError, reading
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+MAX_PIXELS = 64_000_000
+
+
+def open_photo(path: Path) -> Image.Image:
+    """Upright, 8-bit RGB, whatever the file holds."""
+    with reading(path), Image.open(path) as file:
+        if file.width * file.height > MAX_PIXELS:
+            raise InputError(f"{file.width}×{file.height} pixels is past the limit of {MAX_PIXELS:,}")
+        photo = ImageOps.exif_transpose(file)
+        if photo.mode.startswith("I"):  # converting 16-bit grey would clip it to white
+            photo = photo.point(lambda value: value * (1 / 257))
+        return photo.convert("RGB")
+
+
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
+def photos_under(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from filter(is_photo, (Path(parent, name) for name in sorted(names)))
+
+
+class Album:
+    """The photographs under a folder, found by the names that a data set records."""
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder of photographs")
+        self.folder = folder
+
+    def find(self, name: str) -> Path | None:
+        """The file at that relative path; else the one whose path ends most like it, if one does."""
+        parts = PurePosixPath(name.replace("\\", "/")).parts
+        if not parts:
+            return None
+        if ".." not in parts and parts[0] != "/" and (exact := self.folder.joinpath(*parts)).is_file():
+            return exact
+        matches = self._by_name.get(parts[-1].casefold(), [])
+        for depth in range(2, len(parts) + 1):
+            if len(matches) > 1:
+                matches = [path for path in matches if path.parts[-depth:] == parts[-depth:]]
+        return matches[0] if len(matches) == 1 else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        index = defaultdict(list)
+        for path in photos_under(self.folder):
+            index[path.name.casefold()].append(path)
+        return index

@@ -1,0 +1,94 @@
+"""Identities and cameras: numbers or text, however they were spelt."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reidlib.arrays import Array, as_array
+from reidlib.errors import InputError, warn
+
+JUNK = -1
+
+# Exactly three zeros are left alone: 1.000 is a thousand in much of Europe.
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(?:[.,](?:0{0,2}|0{4,}))?|(-1)[.,]000")
+_SCIENTIFIC = re.compile(r"-?[0-9][.,]([0-9]+)[eE]\+([0-9]{2})")
+
+
+def as_column(values: ArrayLike, name: str, rows: int | None = None) -> Array:
+    """One value per image; MATLAB's 1×N and N×1 will do."""
+    column = as_array(values, name)
+    if column.ndim and column.size != max(column.shape):
+        raise InputError(f"{name} must hold one value per image, not have shape {column.shape}")
+    if rows is not None and column.size != rows:
+        raise InputError(f"{name}: {column.size:,} values for {rows:,} images")
+    column = column.ravel()
+    return np.char.decode(column, "utf-8", "replace") if column.dtype.kind == "S" else column
+
+
+def as_labels(values: ArrayLike, name: str, rows: int | None = None) -> Array:
+    """Integers if every label is a whole number (7, 7.0 and "007" all are), else trimmed text."""
+    column = as_column(values, name, rows)
+    if np.can_cast(column.dtype, np.int64):
+        return column.astype(np.int64)
+    spellings, first, inverse = np.unique(column.astype(str), return_index=True, return_inverse=True)
+    labels = []
+    for spelling, row in zip(spellings.tolist(), first, strict=True):
+        if not spelling.strip() or (spelling in ("nan", "None", "<NA>") and not isinstance(column[row], str)):
+            raise InputError(f"{name}: row {row} (counting from 0) has no value")
+        labels.append(_canonical(spelling, name))
+    _warn_of_lookalikes(spellings.tolist(), labels, name)
+    whole = all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels)
+    return np.array(labels).astype(np.int64 if whole else str)[inverse]
+
+
+def _canonical(spelling: str, name: str) -> str:
+    text = unicodedata.normalize("NFC", spelling).strip().replace("−", "-")
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return str(int(whole[1] or whole[2]))
+    if scientific := _SCIENTIFIC.fullmatch(text):
+        if len(scientific[1]) < int(scientific[2]):
+            raise InputError(f"{name}: {text} has lost digits, as in a spreadsheet; save the labels as text")
+        if (number := Decimal(text.replace(",", "."))) == int(number):
+            return str(int(number))
+    return text
+
+
+def _warn_of_lookalikes(spellings: list[str], labels: list[str], name: str) -> None:
+    seen: dict[str, tuple[str, str]] = {}
+    for spelling, label in zip(map(str.strip, spellings), labels, strict=True):
+        other_spelling, other = seen.setdefault(label.casefold(), (spelling, label))
+        if other != label:
+            return warn(f"{name}: {other!r} and {label!r} differ only in letter case, and are kept apart")
+        if other_spelling != spelling and any(re.match("0[0-9]", s) for s in (spelling, other_spelling)):
+            return warn(f"{name}: {other_spelling!r} and {spelling!r} are both read as the number {label}")
+    return None
+
+
+def shared_codes(*columns: Array) -> list[Array]:
+    """Number the labels of several columns from 0, equal labels alike."""
+    if any(column.dtype.kind == "U" for column in columns):
+        columns = tuple(column.astype(str) for column in columns)
+    codes = np.unique(np.concatenate(columns), return_inverse=True)[1]
+    return np.split(codes, np.cumsum([len(column) for column in columns])[:-1])
+
+
+def camera_codes(
+    query_cameras: ArrayLike | None, gallery_cameras: ArrayLike | None, queries: int, gallery: int
+) -> Array | None:
+    """The cameras of the queries and then of the gallery, numbered from 0, or None if there are none."""
+    if query_cameras is None and gallery_cameras is None:
+        return None
+    if query_cameras is None or gallery_cameras is None:
+        raise InputError("give cameras for both the queries and the gallery, or for neither")
+    columns = (
+        as_labels(query_cameras, "query cameras", queries),
+        as_labels(gallery_cameras, "gallery cameras", gallery),
+    )
+    return np.concatenate(shared_codes(*columns))
+
+
+def is_junk(ids: Array) -> Array:
+    return ids == (str(JUNK) if ids.dtype.kind == "U" else JUNK)
