@@ -1,0 +1,48 @@
+"""Text and tables for pdfLaTeX."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+_SPELT = {
+    **{special: "\\" + special for special in "#$%&_{}"},
+    **{special: "{" + special + "}" for special in "[]*"},  # or a table row could read them as options
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "-": "-{}",
+    "–": "--",
+    "−": "$-$",
+    "’": "'",
+    "×": r"$\times$",
+    "·": r"$\cdot$",
+    "²": "$^2$",
+    "³": "$^3$",
+    "λ": r"$\lambda$",
+}
+_MISSING_FROM_T1 = "ĦħĸĿŀŉŦŧſ"
+
+
+def escape(text: object) -> str:
+    """Text that stays text. A letter that the standard fonts lack is printed as its code point."""
+    return "".join(map(_character, unicodedata.normalize("NFC", str(text))))
+
+
+def _character(character: str) -> str:
+    if character in _SPELT:
+        return _SPELT[character]
+    if character.isspace():
+        return " "
+    if " " < character < "\x7f" or ("À" <= character <= "ž" and character not in _MISSING_FROM_T1):
+        return character
+    return f"{{[U+{ord(character):04X}]}}\\allowbreak{{}}"
+
+
+def booktabs(columns: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A tabular of cells that are already LaTeX."""
+    head, *body = (" & ".join(cells) + r" \\" for cells in (header, *rows))
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
+    return "\n".join([*lines, r"\end{tabular}", ""])

@@ -1,0 +1,25 @@
+"""Removing what a camera adds to all its images. Needs no identities."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reidlib.arrays import Array
+
+# The mean of fewer images says more about the people in them than about the camera.
+FEWEST_IMAGES = 20
+
+
+def centre_cameras(pool: Array, cameras: Array) -> None:
+    """Subtract each camera's mean, in place. Cameras with very few images take the mean of the whole pool."""
+    pool -= pool.mean(axis=0, dtype=np.float64).astype(pool.dtype)
+    for rows in rows_by_camera(cameras):
+        images = pool[rows]
+        images -= images.mean(axis=0, dtype=np.float64).astype(pool.dtype)
+        pool[rows] = images
+
+
+def rows_by_camera(cameras: Array) -> Iterator[Array]:
+    """The rows of each camera that has enough images to be described."""
+    for camera in np.flatnonzero(np.bincount(cameras) >= FEWEST_IMAGES):
+        yield np.flatnonzero(cameras == camera)

@@ -1,0 +1,86 @@
+"""Practice problems cut from the training set, on which settings may honestly be chosen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reidlib.arrays import Array, spans
+from reidlib.data.dataset import Split
+from reidlib.labels import is_junk, shared_codes
+from reidlib.matching.euclidean import distance_blocks
+from reidlib.scoring.evaluate import evaluate
+from reidlib.scoring.scores import Scores
+
+Problem = tuple[Split, Split]  # queries and gallery
+
+FEWEST_PEOPLE = 4
+SATURATED_TOP1 = 0.9
+HARD_TOP1 = 0.8
+
+
+def obstacle(train: Split | None, fewest: int = FEWEST_PEOPLE) -> str | None:
+    """Why no practice problem can be cut, or None if one can."""
+    if train is None:
+        return "the data has no training set"
+    if np.sum(np.unique(train.ids[~is_junk(train.ids)], return_counts=True)[1] > 1) < fewest:
+        return f"the training set has fewer than {fewest} identities with two images"
+    return None
+
+
+def split_training(train: Split, seed: int = 0) -> Problem:
+    """As in the public benchmarks, a query from each of a person's cameras; but only where a match remains."""
+    people, walks = shared_codes(train.ids)[0], _walks(train)
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~is_junk(train.ids)))
+    crosses = np.bincount(people)[people] > np.bincount(walks)[walks]
+    if not crosses[shuffled].any():
+        train, walks, crosses = replace(train, cameras=None), people, np.bincount(people)[people] > 1
+    eligible = shuffled[crosses[shuffled]]
+    one_per_walk = eligible[np.unique(walks[eligible], return_index=True)[1]]
+    one_per_person = eligible[np.unique(people[eligible], return_index=True)[1]]
+    chosen = one_per_walk[np.bincount(walks)[walks[one_per_walk]] > 1]
+    chosen = np.union1d(chosen, one_per_person[~np.isin(people[one_per_person], people[chosen])])
+    return train[chosen], train[np.setdiff1d(shuffled, chosen)]
+
+
+def score(problem: Problem, distances: object = None) -> Scores:
+    """Score blocks of distances on the problem; by default, the Euclidean ones."""
+    query, gallery = problem
+    blocks = distance_blocks(query.features, gallery.features) if distances is None else distances
+    return evaluate(blocks, query.ids, gallery.ids, query.cameras, gallery.cameras)  # type: ignore[arg-type]
+
+
+def hardened(train: Split, strength: float, seed: int) -> Split:
+    """Blend in other people: one for all of a person's shots from a camera, and half as much of one per image."""
+    rng = np.random.default_rng(seed)
+    walks = _walks(train)
+    shared, single = rng.integers(len(train), size=walks.max() + 1)[walks], rng.integers(len(train), size=len(train))
+    mean, features = train.features.mean(axis=0), train.features.copy()
+    for rows in spans(len(train), 1024):
+        features[rows] += strength * (train.features[shared[rows]] + train.features[single[rows]] / 2 - 1.5 * mean)
+    return replace(train, features=features)
+
+
+def hardening_strength(train: Split) -> float:
+    """0 if the training set is hard enough as it is; else the weakest blend that makes it so."""
+    if score(split_training(train)).rank(1) <= SATURATED_TOP1:
+        return 0.0
+    ladder = (step / 20 for step in range(4, 30))
+    return next((s for s in ladder if score(split_training(hardened(train, s, 0))).rank(1) <= HARD_TOP1), 1.5)
+
+
+def sample_people(splits: list[Split], images: int, seed: int = 0) -> list[Split]:
+    """The splits, cut down to about that many images by keeping random identities of the first one whole."""
+    people = shared_codes(*(split.ids for split in splits))
+    sizes = np.bincount(np.concatenate(people))
+    if sizes.sum() <= images:
+        return splits
+    order = np.random.default_rng(seed).permutation(np.unique(people[0][~is_junk(splits[0].ids)]))
+    kept = order[: max(np.searchsorted(np.cumsum(sizes[order]), images), 2 * FEWEST_PEOPLE)]
+    return [split[np.isin(codes, kept)] for split, codes in zip(splits, people, strict=True)]
+
+
+def _walks(split: Split) -> Array:
+    """A number for each pair of person and camera."""
+    people = shared_codes(split.ids)[0]
+    cameras = 0 if split.cameras is None else shared_codes(split.cameras)[0]
+    return shared_codes(people * len(split) + cameras)[0]

@@ -1,0 +1,1 @@
+"""Distances to ranks, ranks to scores, and scores to intervals and verdicts."""

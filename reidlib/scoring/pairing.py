@@ -1,0 +1,42 @@
+"""Matching up the queries of two results, so that they can be compared one by one."""
+
+import numpy as np
+
+from reidlib.arrays import Array
+from reidlib.errors import InputError
+from reidlib.labels import shared_codes
+from reidlib.scoring.scores import Scores
+
+
+def order_like(first: Scores, second: Scores, names: str) -> Array:
+    """For each of the first result's queries, its row in the second: by file name if possible, else by place."""
+
+    def refuse(reason: str) -> InputError:
+        return InputError(f"{names} do not pair: {reason}")
+
+    if len(first.query_ids) != len(second.query_ids):
+        raise refuse(f"one has {len(first.query_ids):,} queries and the other {len(second.query_ids):,}")
+    order = np.arange(len(first.query_ids))
+    if files := _distinct_names(first, second):
+        if (absent := np.setdiff1d(*files)).size:
+            raise refuse(f"the query {str(absent[0])!r} is in only one of them")
+        order[np.argsort(files[0])] = np.argsort(files[1])
+    # Two exports may number the same people differently, but must group the queries alike.
+    ours, theirs = shared_codes(first.query_ids)[0], shared_codes(second.query_ids[order])[0]
+    renumbered = len(np.unique(ours * len(ours) + theirs)) == ours.max() + 1 == theirs.max() + 1
+    if not (renumbered if files else np.array_equal(*shared_codes(first.query_ids, second.query_ids))):
+        raise refuse("their queries' identities differ" + ("" if files else ", and no file names say which is which"))
+    if not np.array_equal(first._matches, second._matches[order]):
+        raise refuse("their queries have different numbers of true matches, so the galleries or cameras differ")
+    return order
+
+
+def _distinct_names(first: Scores, second: Scores) -> list[Array]:
+    """Bare file names, as two exports rarely share a root; whole paths if the bare names repeat."""
+    if first.query_files is None or second.query_files is None:
+        return []
+    paths = [np.char.replace(files, "\\", "/") for files in (first.query_files, second.query_files)]
+    for names in ([np.char.rpartition(path, "/")[:, 2] for path in paths], paths):
+        if all(len(np.unique(column)) == len(column) for column in names):
+            return names
+    return []

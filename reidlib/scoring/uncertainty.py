@@ -1,0 +1,67 @@
+"""Intervals and paired tests. One person's queries succeed or fail together, so people are the unit."""
+
+import warnings
+
+import numpy as np
+from scipy import stats
+
+from reidlib.arrays import Array
+
+LEVEL = 0.95
+RESAMPLES = 2000
+SIGN_FLIPS = 9999
+
+
+def interval(values: Array, ids: Array) -> tuple[float, float]:
+    """A percentile bootstrap of the mean of per-query `values`, drawing whole identities."""
+    totals, counts = _by_identity(values, ids)
+    people = len(totals)
+    if people < 2:
+        return np.nan, np.nan
+    # Hesterberg's expansion: plain percentiles are too narrow for few identities, as z is against t.
+    reach = np.sqrt(people / (people - 1)) * stats.t.ppf((1 + LEVEL) / 2, people - 1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", stats.DegenerateDataWarning)
+        low, high = stats.bootstrap(
+            (np.arange(people),),
+            lambda drawn, axis: totals[drawn].sum(axis) / counts[drawn].sum(axis),
+            n_resamples=RESAMPLES,
+            batch=250,
+            confidence_level=2 * stats.norm.cdf(reach) - 1,
+            method="percentile",
+            rng=np.random.default_rng(0),
+        ).confidence_interval
+    return float(low), float(high)
+
+
+def paired_p_value(differences: Array, ids: Array) -> float:
+    """Two-sided: if the methods were alike, each identity's total difference could have either sign."""
+    totals = _by_identity(differences, ids)[0]
+    totals = totals[np.abs(totals) > 1e-12]
+    if len(totals) < 2:
+        return 1.0
+    rng = np.random.default_rng(0)
+    return float(
+        stats.monte_carlo_test(
+            np.ones(len(totals)),
+            lambda size: 2 * rng.integers(2, size=size, dtype=np.int8) - 1,
+            lambda signs, axis: np.round(np.abs(signs @ totals), 9),  # rounded, so that equal sums tie
+            n_resamples=SIGN_FLIPS,
+            batch=500,
+            alternative="greater",
+        ).pvalue
+    )
+
+
+def holm(p_values: Array) -> Array:
+    """Adjusted p-values that hold the chance of any false verdict in the family to the chosen level."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def _by_identity(values: Array, ids: Array) -> tuple[Array, Array]:
+    scored = ~np.isnan(values)
+    person = np.unique(ids[scored], return_inverse=True)[1]
+    return np.bincount(person, values[scored]), np.bincount(person)
