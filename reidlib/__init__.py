@@ -7,6 +7,7 @@ from reidlib import compat
 from reidlib.data.dataset import Dataset, Split
 from reidlib.data.load import load
 from reidlib.errors import InputError, InputWarning
+from reidlib.matching.automatic import auto
 from reidlib.matching.euclidean import distance_blocks, distances
 from reidlib.matching.index import GalleryIndex
 from reidlib.matching.pipeline import Pipeline
@@ -25,6 +26,7 @@ __all__ = [
     "Pipeline",
     "Scores",
     "Split",
+    "auto",
     "compare",
     "compat",
     "distance_blocks",

@@ -50,7 +50,11 @@ def evaluate_rank(
     distmat, labels = as_matrix(distmat, "the distances"), (q_pids, g_pids, q_camids, g_camids)
     scores = evaluate(distmat, *labels)
     max_rank = min(as_count(max_rank, "max_rank"), distmat.shape[1])
-    cmc = single_shot_cmc(distmat, Relevance(*labels), max_rank, seed) if use_metric_cuhk03 else scores.cmc(max_rank)
+    cmc = (
+        single_shot_cmc(distmat, Relevance(*labels), max_rank, seed)
+        if use_metric_cuhk03
+        else scores.cmc(max_rank)
+    )
     return cmc.astype(np.float32), scores.mean_ap
 
 
@@ -84,7 +88,9 @@ class _GivenDistances:
         found = np.empty(len(left), np.float32)
         for a, b in np.ndindex(2, 2):
             here = ((left >= self.queries) == a) & ((right >= self.queries) == b)
-            found[here] = self._squared(self._parts[a][b][left[here] - a * self.queries, right[here] - b * self.queries])
+            found[here] = self._squared(
+                self._parts[a][b][left[here] - a * self.queries, right[here] - b * self.queries]
+            )
         return found
 
     def _squared(self, distances: Array) -> Array:

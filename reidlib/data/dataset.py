@@ -48,7 +48,11 @@ class Dataset:
 
     @classmethod
     def from_arrays(
-        cls, *, save_to: str | PathLike[str] | None = None, synthetic: bool = False, **arrays: ArrayLike | None
+        cls,
+        *,
+        save_to: str | PathLike[str] | None = None,
+        synthetic: bool = False,
+        **arrays: ArrayLike | None,
     ) -> "Dataset":
         """Check arrays named `{query,gallery,train}_{features,ids,cameras,files}`, and perhaps save them.
 

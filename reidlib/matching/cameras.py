@@ -12,11 +12,19 @@ FEWEST_IMAGES = 20
 
 def centre_cameras(pool: Array, cameras: Array) -> None:
     """Subtract each camera's mean, in place. Cameras with very few images take the mean of the whole pool."""
-    pool -= pool.mean(axis=0, dtype=np.float64).astype(pool.dtype)
+    centre(pool)
     for rows in rows_by_camera(cameras):
-        images = pool[rows]
-        images -= images.mean(axis=0, dtype=np.float64).astype(pool.dtype)
-        pool[rows] = images
+        pool[rows] = centre(pool[rows])
+
+
+def centre(images: Array) -> Array:
+    """Subtract the mean, in place."""
+    images -= mean_of_rows(images)
+    return images
+
+
+def mean_of_rows(images: Array) -> Array:
+    return images.mean(axis=0, dtype=np.float64).astype(images.dtype)  # a float32 sum of many rows drifts
 
 
 def rows_by_camera(cameras: Array) -> Iterator[Array]:

@@ -14,6 +14,7 @@ METRICS = ("euclidean", "unit-length", "cosine", *LEARNT)
 PCA_COMPONENTS = 100
 SHRINKAGE = 0.5
 MAX_COVARIANCE_WIDTH = 8192
+TOO_WIDE = f"a covariance of more than {MAX_COVARIANCE_WIDTH:,} dimensions is past the limit"
 
 
 def obstacle(metric: str, train: Split | None) -> str | None:
@@ -25,7 +26,7 @@ def obstacle(metric: str, train: Split | None) -> str | None:
     if np.array_equal(train.features.min(axis=0), train.features.max(axis=0)):
         return "the training set has no two different images"
     if metric != "standardised" and train.features.shape[1] > MAX_COVARIANCE_WIDTH:
-        return f"a covariance of more than {MAX_COVARIANCE_WIDTH:,} dimensions is past the limit"
+        return TOO_WIDE
     if metric == "xqda":
         shots = np.unique(train.ids[~is_junk(train.ids)], return_counts=True)[1]
         if len(shots) < 2 or shots.max() < 2:
@@ -56,7 +57,9 @@ def fit_metric(metric: str, train: Split | None) -> Any:
     components = min(PCA_COMPONENTS, len(features) - 1, features.shape[1])
     pca = PCA(components, svd_solver="covariance_eigh", whiten=metric == "pca-mahalanobis").fit(features)
     if (rank := np.sum(pca.explained_variance_ > 1e-10 * pca.explained_variance_[0])) < components:
-        pca.set_params(n_components=rank).fit(features)  # whitening a direction of no variance amplifies noise
+        pca.set_params(n_components=rank).fit(
+            features
+        )  # whitening a direction of no variance amplifies noise
     return pca
 
 
@@ -70,6 +73,8 @@ def mapped_pool(metric: str, train: Split | None, *parts: Array) -> Array:
     start = 0
     for part in parts:
         for rows in spans(len(part), 4096):
-            pool[start + rows.start : start + rows.stop] = transformer.transform(part[rows].astype(np.float64))
+            pool[start + rows.start : start + rows.stop] = transformer.transform(
+                part[rows].astype(np.float64)
+            )
         start += len(part)
     return pool

@@ -53,10 +53,15 @@ def hardened(train: Split, strength: float, seed: int) -> Split:
     """Blend in other people: one for all of a person's shots from a camera, and half as much of one per image."""
     rng = np.random.default_rng(seed)
     walks = _walks(train)
-    shared, single = rng.integers(len(train), size=walks.max() + 1)[walks], rng.integers(len(train), size=len(train))
+    shared, single = (
+        rng.integers(len(train), size=walks.max() + 1)[walks],
+        rng.integers(len(train), size=len(train)),
+    )
     mean, features = train.features.mean(axis=0), train.features.copy()
     for rows in spans(len(train), 1024):
-        features[rows] += strength * (train.features[shared[rows]] + train.features[single[rows]] / 2 - 1.5 * mean)
+        features[rows] += strength * (
+            train.features[shared[rows]] + train.features[single[rows]] / 2 - 1.5 * mean
+        )
     return replace(train, features=features)
 
 

@@ -33,25 +33,37 @@ class Difference(NamedTuple):
 
 def compare(scores: Mapping[str, Scores], baseline: str | None = None) -> "Comparison":
     """Test each named result against `baseline`, by default the first, in top-1 and mAP."""
-    if not isinstance(scores, Mapping) or not all(isinstance(s, Scores) for s in scores.values()) or len(scores) < 2:
-        raise InputError("compare takes a dict of at least two names, each with the Scores that evaluate gave")
+    if (
+        not isinstance(scores, Mapping)
+        or not all(isinstance(s, Scores) for s in scores.values())
+        or len(scores) < 2
+    ):
+        raise InputError(
+            "compare takes a dict of at least two names, each with the Scores that evaluate gave"
+        )
     return Comparison(scores, next(iter(scores)) if baseline is None else baseline)
 
 
 class Comparison:
     """What `compare` returns. It prints as a table, and shows as one in a notebook."""
 
-    def __init__(self, scores: Mapping[str, Scores], baseline: str, also: Iterable[tuple[str, str]] = ()) -> None:
+    def __init__(
+        self, scores: Mapping[str, Scores], baseline: str, also: Iterable[tuple[str, str]] = ()
+    ) -> None:
         """`also` lists further pairs to test; they join the family that Holm's correction covers."""
         from reidlib.scoring.uncertainty import holm, paired_p_value  # scipy.stats is slow to import
 
         if baseline not in scores:
             raise InputError(f"the baseline {baseline!r} is not one of {', '.join(map(repr, scores))}")
         if len(kinds := {result.ap for result in scores.values()}) > 1:
-            raise InputError(f"the scores mix kinds of AP ({', '.join(sorted(kinds))}); convert them with .with_ap")
+            raise InputError(
+                f"the scores mix kinds of AP ({', '.join(sorted(kinds))}); convert them with .with_ap"
+            )
         self._scores, self.baseline = dict(scores), baseline
         first = scores[baseline]
-        orders = {name: order_like(first, result, f"{baseline} and {name}") for name, result in scores.items()}
+        orders = {
+            name: order_like(first, result, f"{baseline} and {name}") for name, result in scores.items()
+        }
         pairs = [(name, baseline) for name in scores if name != baseline]
         pairs += [pair for pair in also if set(pair) <= scores.keys() and pair not in pairs]
         gaps = {
@@ -61,7 +73,8 @@ class Comparison:
         }
         p_values = holm(np.array([paired_p_value(gap, first.query_ids) for gap in gaps.values()]))
         self._differences = {
-            key: _judged(float(np.nanmean(gap)), float(p)) for (key, gap), p in zip(gaps.items(), p_values, strict=True)
+            key: _judged(float(np.nanmean(gap)), float(p))
+            for (key, gap), p in zip(gaps.items(), p_values, strict=True)
         }
 
     def difference(self, name: str, measure: str = "mAP", against: str | None = None) -> Difference:
@@ -78,11 +91,19 @@ class Comparison:
         import pandas as pd
 
         rows = [
-            (name, measure, mean_of(scores, measure), *scores.interval(measure), *self._against_baseline(name, measure))
+            (
+                name,
+                measure,
+                mean_of(scores, measure),
+                *scores.interval(measure),
+                *self._against_baseline(name, measure),
+            )
             for name, scores in self._scores.items()
             for measure in TESTED
         ]
-        return pd.DataFrame(rows, columns=["name", "measure", "score", "low", "high", "verdict", "difference", "p"])
+        return pd.DataFrame(
+            rows, columns=["name", "measure", "score", "low", "high", "verdict", "difference", "p"]
+        )
 
     def to_latex(self) -> str:
         """A tabular for the booktabs package, with the caveats in a comment above it."""
@@ -115,7 +136,9 @@ class Comparison:
 
 
 def _judged(size: float, p_value: float) -> Difference:
-    return Difference("unclear" if p_value > SIGNIFICANCE else "better" if size > 0 else "worse", size, p_value)
+    return Difference(
+        "unclear" if p_value > SIGNIFICANCE else "better" if size > 0 else "worse", size, p_value
+    )
 
 
 def with_interval(scores: Scores, measure: str, unit: str = "") -> str:
@@ -126,6 +149,10 @@ def with_interval(scores: Scores, measure: str, unit: str = "") -> str:
 
 def html_table(header: list[str], rows: list[list[str]]) -> str:
     def line(tag: str, cells: list[str]) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape_html(c)}</{tag}>' for c in cells) + "</tr>"
+        return (
+            "<tr>"
+            + "".join(f'<{tag} style="text-align:left">{escape_html(c)}</{tag}>' for c in cells)
+            + "</tr>"
+        )
 
     return "\n".join(["<table>", line("th", header), *(line("td", row) for row in rows), "</table>"])

@@ -25,9 +25,13 @@ def order_like(first: Scores, second: Scores, names: str) -> Array:
     ours, theirs = shared_codes(first.query_ids)[0], shared_codes(second.query_ids[order])[0]
     renumbered = len(np.unique(ours * len(ours) + theirs)) == ours.max() + 1 == theirs.max() + 1
     if not (renumbered if files else np.array_equal(*shared_codes(first.query_ids, second.query_ids))):
-        raise refuse("their queries' identities differ" + ("" if files else ", and no file names say which is which"))
+        raise refuse(
+            "their queries' identities differ" + ("" if files else ", and no file names say which is which")
+        )
     if not np.array_equal(first._matches, second._matches[order]):
-        raise refuse("their queries have different numbers of true matches, so the galleries or cameras differ")
+        raise refuse(
+            "their queries have different numbers of true matches, so the galleries or cameras differ"
+        )
     return order
 
 

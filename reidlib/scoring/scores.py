@@ -54,7 +54,9 @@ class Scores:
     def cmc(self, max_rank: int = 50) -> Array:
         """`rank(1)` to `rank(max_rank)`."""
         first = np.sort(self.per_query("first"))[: self.queries]
-        return np.searchsorted(first, np.arange(as_count(max_rank, "max_rank")) + 1, side="right") / self.queries
+        return (
+            np.searchsorted(first, np.arange(as_count(max_rank, "max_rank")) + 1, side="right") / self.queries
+        )
 
     def with_ap(self, kind: str) -> "Scores":
         """The same ranking under another kind of AP."""

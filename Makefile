@@ -1,0 +1,45 @@
+# make report [DATA=features] [IMAGES=photos] [OUT=folder]; also test, lab, lint, bench and notebooks.
+PYTHON ?= python3
+OUT = build
+# To use an environment that is already active, such as conda's: make report VENV=
+VENV = .venv
+BIN = $(if $(VENV),$(VENV)/bin/)
+READY = $(if $(VENV),$(VENV)/.ready)
+
+# Paths travel in the environment, unexpanded, so that no character in them means anything to make or the shell.
+unexport DATA IMAGES OUT
+export REPORT_DATA := $(value DATA)
+export REPORT_IMAGES := $(value IMAGES)
+export REPORT_OUT := $(value OUT)
+
+.PHONY: report test lab lint bench notebooks
+
+report: $(READY)
+	@$(BIN)python -m reidlib report --out="$$REPORT_OUT" $${REPORT_IMAGES:+--images="$$REPORT_IMAGES"} \
+		$${REPORT_DATA:+-- "$$REPORT_DATA"}
+
+test: $(READY)
+	$(BIN)python -m pytest --nbval --nbval-current-env notebooks tests
+
+lab: $(READY)
+	$(BIN)python -m jupyterlab notebooks
+
+lint: $(READY)
+	$(BIN)ruff check .
+	$(BIN)ruff format --check .
+	$(BIN)mypy
+
+bench: $(READY)
+	$(BIN)python -m pip install --quiet --no-deps --upgrade --target build/peer torchreid==0.2.5
+	$(BIN)python -m tests.benchmarks.speed --peer build/peer $(BENCH)
+
+# Refresh the outputs that are stored in the notebooks, which nbval checks.
+notebooks: $(READY)
+	$(BIN)python -m tests.refresh_notebooks
+
+$(VENV)/.ready: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("reidlib needs Python 3.11 or later: set PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)python -m pip install --quiet --requirement requirements.txt
+	$(BIN)python -m pip install --quiet --no-deps --editable .
+	@touch $@

@@ -1,0 +1,3 @@
+from reidlib.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""What the subcommands of `reidlib` do. `reidlib.cli` declares their flags."""

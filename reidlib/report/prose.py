@@ -1,0 +1,24 @@
+"""Verdicts in words. The notebooks and the LaTeX macros both say what this says."""
+
+from reidlib.scoring.compare import Comparison
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference:+.1f}".replace("-0.0", "+0.0").replace("-", "−")
+
+
+def comparison_phrase(table: Comparison, name: str, against: str, other: str) -> str:
+    """What follows the first method's name in a sentence, calling the second `other`."""
+    top1, mean_ap = (table.difference(name, measure, against) for measure in ("rank1", "mAP"))
+    if mean_ap.verdict == "unavailable":
+        return f"could not be compared with {other} on this data"
+    in_top1, in_map = f"in top-1 ({points(top1.size)} points)", f"in mAP ({points(mean_ap.size)} points)"
+    if top1.verdict == mean_ap.verdict == "unclear":
+        return f"shows no clear difference from {other} {in_top1} or {in_map}"
+    if top1.verdict == mean_ap.verdict:
+        return f"is {top1.verdict} than {other} {in_top1} and {in_map}"
+    if top1.verdict == "unclear":
+        return f"is {mean_ap.verdict} than {other} {in_map}, with no clear difference {in_top1}"
+    if mean_ap.verdict == "unclear":
+        return f"is {top1.verdict} than {other} {in_top1}, with no clear difference {in_map}"
+    return f"is {top1.verdict} than {other} {in_top1}, but {mean_ap.verdict} {in_map}"

@@ -1,0 +1,75 @@
+"""`reidlib report`: data to notebooks to PDF."""
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import nbformat
+
+from reidlib.data.dataset import Dataset
+from reidlib.data.photos import Album
+from reidlib.errors import InputError, warn
+from reidlib.report.execute import execute
+from reidlib.report.output import staged
+from reidlib.report.page import page
+from reidlib.report.pdf import WITHOUT_TEX, build_pdf, has_tex
+from reidlib.report.sources import notebooks_in, packaged
+from reidlib.scoring.ranks import Relevance
+
+
+def run_report(
+    data: Path | None, load: Callable[[Path], Dataset], out: Path, images: Path | None, source: Path | None
+) -> None:
+    source = (source or packaged()).absolute()
+    notebooks = notebooks_in(source)
+    if out.resolve() in (source.resolve(), (source / "report").resolve()):
+        raise InputError(f"{out} holds the study's source; choose another --out")
+    if images is not None:
+        Album(images)
+    with staged(out) as stage:
+        converted = None if data is None else _convert(data, load, stage.parent)
+        if data is None:
+            _tell("No data was given, so this run uses synthetic pedestrians.")
+        photos = images and str(images.absolute())
+        parameters = {"data": converted and str(converted), "out": str(stage), "images": photos}
+        (stage / "notebooks").mkdir()
+        executed = {}
+        for number, path in enumerate(notebooks, 1):
+            started = time.perf_counter()
+            executed[path.stem] = execute(path, parameters)
+            nbformat.write(executed[path.stem], stage / "notebooks" / path.name)
+            _tell(f"[{number}/{len(notebooks)}] {path.stem}: {time.perf_counter() - started:.0f} s")
+        results = json.loads((stage / "results.json").read_text("utf-8"))
+        # Not copy2 or copytree: an installed package's files may be read-only, and these must not be.
+        for file in (source / "report").rglob("[!.]*"):
+            if file.is_file():
+                target = stage / file.relative_to(source / "report")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, target)
+        if has_tex():
+            build_pdf(stage)
+        name, synthetic = results["data"]["name"], results["data"]["synthetic"]
+        title = f"Person re-identification on {name}" + " (synthetic data)" * synthetic
+        (stage / "index.html").write_text(page(title, executed, has_tex()), "utf-8")
+    for warning in results["warnings"]:
+        warn(warning)
+    if not has_tex():
+        _tell(WITHOUT_TEX)
+    written = f"{out / 'report.pdf'} and {out / 'index.html'}" if has_tex() else out / "index.html"
+    print(f"Wrote {written}" + ", from synthetic data" * synthetic)
+
+
+def _convert(path: Path, load: Callable[[Path], Dataset], folder: Path) -> Path:
+    """Read the data once, and refuse it now if it cannot be scored. The notebooks load this copy."""
+    data = load(path)
+    Relevance(data.query.ids, data.gallery.ids, data.query.cameras, data.gallery.cameras)
+    converted = folder / f"{path.resolve().name.removesuffix('.npz')}.npz"
+    data.save(converted)
+    return converted
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import reidlib
+from reidlib.matching import practice
+from reidlib.matching.tuning import Merit, Sweep, climb, leaders
+from tests.simulate import simulate
+
+
+def test_a_sweep_scores_as_separate_runs_do(small):
+    sweep = Sweep([(small.query, small.gallery)])
+    for k1, k2, lambda_value in [(3, 1, 0.3), (9, 3, 0), (30, 10, 0.8)]:
+        alone = reidlib.Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value).evaluate(
+            small
+        )
+        assert sweep.merit(k1, k2, lambda_value) == pytest.approx((alone.rank(1), alone.mean_ap), abs=5e-4)
+
+
+def test_a_climb_goes_by_top1_and_then_by_map():
+    assert climb(lambda k1, k2: Merit(-abs(k1 - 16), -abs(k2 - 5)), (3, 1))[-1] == (16, 5)
+    assert leaders({"a": Merit(1, 0.5), "b": Merit(0.9, 1), "c": Merit(1, 0.5)}) == ["a", "c"]
+
+
+@pytest.mark.parametrize(("per_person", "cameras"), [(2, 1), (2, 2), (3, 2), (4, 2), (20, 6)])
+def test_every_practice_query_has_a_match(per_person, cameras):
+    train = simulate(per_person, cameras, images=240).train
+    query, gallery = practice.split_training(train)
+    assert len(query) + len(gallery) == len(train)
+    assert set(query.ids) == set(train.ids)
+    assert practice.score((query, gallery)).skipped == 0
+
+
+def test_a_training_set_from_one_camera_is_still_usable(small):
+    train = replace(small.train, cameras=np.ones(len(small.train), int))
+    assert practice.score(practice.split_training(train)).queries == 30
+
+
+def test_only_a_saturated_training_set_is_made_harder():
+    assert practice.hardening_strength(simulate(images=800).train) == 0
+    train = simulate(images=800, saturated=True).train
+    harder = practice.hardened(train, practice.hardening_strength(train), 0)
+    assert 0.6 <= practice.score(practice.split_training(harder)).rank(1) <= 0.9
+
+
+def test_a_sample_keeps_identities_whole(small):
+    query, gallery = practice.sample_people([small.query, small.gallery], 100)
+    assert 80 <= len(query) + len(gallery) <= 100
+    assert len(query) + len(gallery) == 8 * len(set(query.ids))
