@@ -1,0 +1,1 @@
+"""`reidlib embed`: photographs to features. Only this package imports PyTorch."""

@@ -1,0 +1,130 @@
+"""The image folders of the public data sets, read as a list of photographs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from reidlib.data.cuhk03 import Protocol, read_protocol
+from reidlib.data.photos import Album, is_photo
+from reidlib.data.table import read_table
+from reidlib.errors import InputError, reading, warn
+
+SPLIT_FOLDERS = (
+    {"train": "bounding_box_train", "query": "query", "gallery": "bounding_box_test"},  # Market, CUHK03-NP
+    {"train": "image_train", "query": "image_query", "gallery": "image_test"},  # VeRi-776
+)
+IDENTITY_AND_CAMERA = re.compile(r"(-1|\d+)_c(\d+)", re.IGNORECASE)
+
+
+class Photo(NamedTuple):
+    split: str
+    identity: int | str
+    camera: int | str | None
+    path: Path
+
+
+def list_photos(folder: Path, protocol: Path | None = None) -> list[Photo]:
+    album = Album(folder)
+    photos = list(_from_protocol(album, protocol) if protocol else _from_layout(folder))
+    for split in ("query", "gallery"):
+        if not any(photo.split == split for photo in photos):
+            raise InputError(f"{folder}: found no {split} photographs")
+    return photos
+
+
+def _from_layout(folder: Path) -> Iterator[Photo]:
+    # Archives unpack into a folder of their own, and CUHK03-NP into two.
+    roots = [folder] if _reader(folder) else [sub for sub in sorted(folder.iterdir()) if _reader(sub)]
+    if len(roots) > 1:
+        raise InputError(f"{folder} holds both {roots[0].name}/ and {roots[1].name}/; name one of them")
+    if not roots or not (photos := _reader(roots[0])):
+        raise InputError(
+            f"{folder}: expected images.csv, or the folders of Market-1501, CUHK03-NP, MSMT17 or VeRi-776; "
+            "CUHK03's own needs --protocol FILE"
+        )
+    return photos
+
+
+def _reader(folder: Path) -> Iterator[Photo] | None:
+    if (folder / "images.csv").is_file():
+        return _from_table(folder / "images.csv")
+    if (folder / "list_query.txt").is_file():
+        return _from_msmt17(folder)
+    layouts = [names for names in SPLIT_FOLDERS if (folder / names["gallery"]).is_dir()]
+    return _from_names(folder, layouts[0]) if layouts else None
+
+
+def _from_names(folder: Path, names: dict[str, str]) -> Iterator[Photo]:
+    for split, name in names.items():
+        paths = sorted(filter(is_photo, (folder / name).glob("*")))
+        if strays := [path for path in paths if not IDENTITY_AND_CAMERA.match(path.name)]:
+            warn(f"ignored {len(strays):,} images that are not named like 0001_c1…, such as {strays[0]}")
+        for path in paths:
+            if fields := IDENTITY_AND_CAMERA.match(path.name):
+                yield Photo(split, int(fields[1]), int(fields[2]), path)
+
+
+def _from_table(table: Path) -> Iterator[Photo]:
+    columns, rows = read_table(table)
+    if "files" not in columns:
+        raise InputError(f"{table}: there is no file column")
+    album = Album(table.parent)
+    for split, chosen in rows.items():
+        for row in chosen:
+            name = str(columns["files"][row])
+            path = table.parent / name if (table.parent / name).is_file() else album.find(name)
+            if path is None:
+                raise InputError(f"{table}: the photograph {name!r} is missing, or several have that name")
+            camera = columns["cameras"][row].item() if "cameras" in columns else None
+            yield Photo(split, columns["ids"][row].item(), camera, path)
+
+
+def _from_msmt17(folder: Path) -> Iterator[Photo]:
+    for name, split in {"train": "train", "val": "train", "query": "query", "gallery": "gallery"}.items():
+        listing = folder / f"list_{name}.txt"
+        side = "train" if split == "train" else "test"
+        images = next((sub for sub in (folder / side, folder / f"mask_{side}_v2") if sub.is_dir()), folder)
+        with reading(listing):
+            lines = listing.read_text("utf-8-sig").splitlines() if listing.exists() else []
+        for number, line in enumerate(lines, 1):
+            if fields := re.fullmatch(r"((?:.*/)?\d+_\d+_(\d+)[_.]\S*)\s+(-?\d+)", line.strip()):
+                yield Photo(split, int(fields[3]), int(fields[2]), images / fields[1])
+            elif line.strip():
+                raise InputError(f"{listing}: line {number} is not a path and an identity")
+
+
+def _from_protocol(album: Album, path: Path) -> Iterator[Photo]:
+    protocol = read_protocol(path)
+    if protocol.files is None:
+        raise InputError(f"{path}: filelist is missing")
+    paths = [album.find(name) for name in protocol.files]
+    if not any(paths):
+        paths = _numbered_by_person(
+            album.folder, protocol, "detected" if "detected" in path.name else "labeled"
+        )
+    if 0 < (found := sum(map(bool, paths))) < len(paths):
+        warn(f"{album.folder} holds {found:,} of the protocol's {len(paths):,} photographs; using those")
+    for split, rows in protocol.rows.items():
+        for row in rows:
+            if photo := paths[row]:
+                yield Photo(split, protocol.ids[row].item(), protocol.cameras[row].item(), photo)
+
+
+def _numbered_by_person(folder: Path, protocol: Protocol, variant: str) -> list[Path | None]:
+    """A public copy of the first camera pair has train/0000_00.jpg … val/0099_09.jpg, in protocol order."""
+    root = folder / variant if (folder / variant).is_dir() else folder
+    paths = [
+        path
+        for part in ("train", "val")
+        for path in sorted(filter(is_photo, (root / part).glob("[0-9][0-9][0-9][0-9]_[0-9][0-9].*")))
+    ]
+    people = np.array([f"{path.parent.name}/{path.name[:4]}" for path in paths])
+    ids = protocol.ids[: len(paths)]
+    if not np.array_equal(people[1:] != people[:-1], ids[1:] != ids[:-1]):
+        raise InputError(
+            f"{root}: train/ and val/ do not line up with the protocol; is a photograph missing?"
+        )
+    return [*paths, *[None] * (len(protocol.ids) - len(paths))]

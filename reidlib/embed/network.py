@@ -1,0 +1,96 @@
+"""A timm backbone whose feature map is pooled in horizontal stripes."""
+
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+from safetensors import safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from reidlib.data.photos import open_photo
+from reidlib.errors import InputError, reading
+from reidlib.files import replacing
+
+DEFAULT_MODEL = "resnet18"
+WEIGHTS_FORMAT = "reidlib-embedder-1"
+
+
+class Embedder(nn.Module):
+    """ResNet-50 is used whole and pooled globally, as in the original study.
+
+    Any other backbone loses its last stage, whose features suit ImageNet's classes better than clothing,
+    sees small images, and keeps eight stripes. That is what makes training practical on a CPU.
+    """
+
+    def __init__(self, model: str, pretrained: bool) -> None:
+        super().__init__()
+        whole = model.split(".")[0] == "resnet50"
+        self.model = model
+        self.stripes, self.height, self.width = (1, 256, 128) if whole else (8, 128, 48)
+        if not timm.is_model(model):
+            raise InputError(f"timm has no model named {model!r}; try resnet18 or resnet50")
+        try:
+            self.backbone = timm.create_model(
+                model, pretrained=pretrained, features_only=True, out_indices=(-1 if whole else -2,)
+            )
+            with torch.no_grad():
+                self.channels = self.backbone.eval()(torch.zeros(1, 3, self.height, self.width))[0].shape[1]
+        except Exception as error:  # from the hub, the network or the architecture
+            reason = " ".join(str(error).split())[:200]
+            raise InputError(f"cannot set up {model!r} as a convolutional backbone: {reason}") from error
+        config = timm.data.resolve_model_data_config(self.backbone)
+        self.mean = nn.Buffer(255 * torch.tensor(config["mean"]).view(3, 1, 1))
+        self.deviation = nn.Buffer(255 * torch.tensor(config["std"]).view(3, 1, 1))
+        self.neck = nn.BatchNorm1d(self.stripes * self.channels)
+
+    def read(self, paths: list[Path]) -> Tensor:
+        """The photographs as bytes, (images, height, width, 3)."""
+        size = (self.width, self.height)
+        return torch.from_numpy(
+            np.stack([open_photo(p).resize(size, Image.Resampling.BILINEAR) for p in paths])
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Bytes from `read` to (images, stripes × channels)."""
+        device = self.mean.device
+        pixels = (images.to(device).permute(0, 3, 1, 2) - self.mean) / self.deviation
+        # Only training gives up digits for speed, so that features do not depend on the hardware.
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.training and _has_bfloat16(device)):
+            maps = self.backbone(pixels)[0]
+        stripes = nn.functional.adaptive_avg_pool1d(maps.float().mean(dim=3), self.stripes)
+        return self.neck(stripes.transpose(1, 2).flatten(1))
+
+    def save(self, path: Path) -> None:
+        write_tensors(path, self.state_dict(), {"format": WEIGHTS_FORMAT, "model": self.model})
+
+    @classmethod
+    def load(cls, path: Path) -> "Embedder":
+        with reading(path):
+            with safe_open(path, "pt") as file:
+                notes = file.metadata() or {}
+            if notes.get("format") != WEIGHTS_FORMAT:
+                raise InputError("these are not weights that reidlib embed --fine-tune saved")
+            network = cls(notes["model"], pretrained=False)
+            network.load_state_dict(load_file(path))
+        return network
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], notes: dict[str, str] | None = None) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(
+            save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, notes)
+        )
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware, that is: emulating it is slower than float32."""
+    if device.type == "cpu":
+        return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -1,0 +1,118 @@
+"""Fine-tuning on the training identities. Each step has its own seed, so a resumed run is the same run."""
+
+import math
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, normalize
+
+from reidlib.arrays import Array
+from reidlib.embed.network import Embedder, write_tensors
+from reidlib.embed.status import tracked
+from reidlib.errors import reading
+
+PEOPLE_PER_BATCH = 32
+PEAK_RATE = 3e-3
+WARM_UP = 0.15
+TEMPERATURE = 0.07
+SECONDS_BETWEEN_CHECKPOINTS = 30
+
+
+def fine_tune(
+    network: Embedder, images: Tensor, ids: Array, cameras: Array, steps: int, seed: int, checkpoint: Path
+) -> None:
+    """Train in place. `ids` count from 0. Carries on from `checkpoint` if it exists."""
+    device = network.mean.device
+    shots = np.split(np.argsort(ids, kind="stable"), np.cumsum(np.bincount(ids))[:-1])
+    classifiers = nn.ModuleList(
+        nn.Linear(network.channels, len(shots), bias=False) for _ in range(network.stripes)
+    )
+    model = nn.ModuleList([network, classifiers]).to(device).train()
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
+    start = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
+    saved_at = time.monotonic()
+    for step in tracked(range(start, steps), "Training", done=start):
+        rng = np.random.default_rng([seed, step])
+        rows = _pairs(shots, cameras, rng)
+        features = network(_augmented(images[rows], rng))
+        people = torch.from_numpy(ids[rows]).to(device)
+        stripes = zip(classifiers, features.chunk(network.stripes, dim=1), strict=True)
+        identity_loss = sum(
+            cross_entropy(classify(s), people, label_smoothing=0.1) for classify, s in stripes
+        )
+        optimiser.param_groups[0]["lr"] = _learning_rate((step + 0.5) / steps)
+        optimiser.zero_grad()
+        (identity_loss / network.stripes + _partner_loss(features)).backward()
+        optimiser.step()
+        if step + 1 == steps or time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+            _store(checkpoint, model, optimiser, step + 1)
+            saved_at = time.monotonic()
+
+
+def _learning_rate(fraction: float) -> float:
+    """One cycle: up in a line, down along a cosine."""
+    if fraction < WARM_UP:
+        return PEAK_RATE * fraction / WARM_UP
+    return PEAK_RATE * (1 + math.cos(math.pi * (fraction - WARM_UP) / (1 - WARM_UP))) / 2
+
+
+def _pairs(shots: list[Array], cameras: Array, rng: np.random.Generator) -> Array:
+    """One image each of several people, then a partner for each: from another camera if there is one."""
+    pairs = []
+    for person in rng.permutation(len(shots))[:PEOPLE_PER_BATCH]:
+        first, *others = rng.permutation(shots[person])
+        elsewhere = [row for row in others if cameras[row] != cameras[first]]
+        pairs.append((first, (elsewhere or others or [first])[0]))
+    return np.array(pairs).T.ravel()
+
+
+def _partner_loss(features: Tensor) -> Tensor:
+    """Each image must pick its partner out of the other half of the batch."""
+    firsts, partners = normalize(features).chunk(2)
+    logits = firsts @ partners.T / TEMPERATURE
+    answers = torch.arange(len(logits), device=logits.device)
+    return (cross_entropy(logits, answers) + cross_entropy(logits.T, answers)) / 2
+
+
+def _augmented(images: Tensor, rng: np.random.Generator) -> Tensor:
+    """Shift each image, and flip and erase half of them."""
+    _, height, width, _ = images.shape
+    margin = height // 24
+    padded = np.pad(images.numpy(), [(0, 0), (margin, margin), (margin, margin), (0, 0)], mode="edge")
+    batch = np.empty(images.shape, np.uint8)
+    for source, image in zip(padded, batch, strict=True):
+        top, left = rng.integers(2 * margin + 1, size=2)
+        image[:] = source[top : top + height, left : left + width][:, :: rng.choice([1, -1])]
+        if rng.random() < 0.5:
+            tall, wide = int(height * rng.uniform(0.1, 0.45)), int(width * rng.uniform(0.2, 0.8))
+            top, left = rng.integers(height - tall), rng.integers(width - wide)
+            image[top : top + tall, left : left + wide] = rng.integers(256, size=3)
+    return torch.from_numpy(batch)
+
+
+def _store(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps_done: int) -> None:
+    moments = {
+        f"optimiser/{index}/{name}": tensor
+        for index, state in optimiser.state_dict()["state"].items()
+        for name, tensor in state.items()
+    }
+    write_tensors(path, {**model.state_dict(), **moments, "steps_done": torch.tensor(steps_done)})
+
+
+def _restore(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+    with reading(path):
+        tensors = load_file(path)
+    model.load_state_dict({name: tensors[name] for name in model.state_dict()})
+    parameters, state = list(model.parameters()), optimiser.state_dict()
+    for key, tensor in tensors.items():
+        if key.startswith("optimiser/"):
+            _, index, name = key.split("/")
+            # The fused optimiser needs each moment laid out in memory as its parameter is.
+            moment = torch.empty_like(parameters[int(index)]).copy_(tensor) if tensor.ndim else tensor
+            state["state"].setdefault(int(index), {})[name] = moment
+    optimiser.load_state_dict(state)
+    return int(tensors["steps_done"])
