@@ -41,7 +41,8 @@ def _draw(person: Array, camera: Array, rng: np.random.Generator) -> Array:
         return rng.uniform(low, high, (owner.max() + 1, 1, 1, channels)).astype(np.float32)[owner]
 
     def colour(brightest: float) -> Array:
-        return vary(person, 0.1, brightest) * 0.45 + vary(person, 0, brightest, 3) * 0.55
+        own = vary(person, 0.1, brightest) * 0.45 + vary(person, 0, brightest, 3) * 0.55
+        return own + vary(walk, -0.075, 0.075, 3)
 
     y = np.linspace(0, 1, HEIGHT, dtype=np.float32)[:, None, None] * vary(shot, 0.97, 1.08) + vary(
         shot, -0.04, 0.02
@@ -75,7 +76,7 @@ def _draw(person: Array, camera: Array, rng: np.random.Generator) -> Array:
         np.copyto(canvas, paint, where=region, casting="same_kind")
     canvas *= (
         CAMERA_TINTS[camera, None, None]
-        * vary(walk, 0.87, 1.13)
+        * vary(walk, 0.92, 1.08)
         * vary(shot, 0.9, 1.1)
         * vary(shot, 0.95, 1.05, 3)
     )

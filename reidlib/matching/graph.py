@@ -11,7 +11,7 @@ from reidlib.matching.neighbours import Neighbours, Shortlist, ordered
 from reidlib.matching.space import Space, query_strips, tidy
 from reidlib.progress import progress
 
-TILE = 1024
+TILE = 1400
 KEPT_BYTES = 300 * 10**6  # a query×gallery matrix up to this size is kept, rather than computed twice
 
 

@@ -72,8 +72,7 @@ class Shortlist:
             choices = (
                 tile[open_rows] if allowed is None else np.where(allowed[open_rows], tile[open_rows], np.inf)
             )
-            choices.partition(length - 1)
-            limit[open_rows] = np.clip(choices[:, length - 1], 0, _ANY_DISTANCE)
+            limit[open_rows] = np.clip(_bound(choices, length), 0, _ANY_DISTANCE)
 
         near = tile <= limit[:, None]
         if allowed is not None:
@@ -91,6 +90,17 @@ class Shortlist:
 
     def neighbours(self) -> Neighbours:
         return _unpack(self.keys)
+
+
+def _bound(distances: Array, count: int) -> Array:
+    """For each row, a distance within which at least `count` entries lie, and not many more.
+
+    Folding a row onto itself, keeping the least of each column, leaves far less to select from.
+    """
+    folds = max(distances.shape[1] // (4 * count), 1)
+    width = distances.shape[1] // folds
+    least = distances[:, : folds * width].reshape(len(distances), folds, width).min(axis=1)
+    return np.partition(least, count - 1)[:, count - 1]
 
 
 def _true_entries(mask: Array) -> tuple[Array, Array]:

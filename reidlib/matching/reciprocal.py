@@ -58,7 +58,7 @@ def reranked(space: Space, k1: int, k2: int, lambda_value: float) -> Iterator[Ar
 
 def list_length(k1: int, k2: int) -> int:
     """Longer than k1, since the expanded sets reach further and looking a distance up beats computing it."""
-    return max(k1 + k1 // 2, k2)
+    return max(k1 + k1 // 4, k2)
 
 
 def reciprocal_codes(graph: Graph, k1: int) -> csr_array:

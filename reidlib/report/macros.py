@@ -8,7 +8,7 @@ from reidlib.latex import escape
 from reidlib.report import original
 from reidlib.report.claims import FAILS, HOLDS, UNKNOWN, check_claims
 from reidlib.report.findings import Findings
-from reidlib.report.prose import comparison_phrase, points
+from reidlib.report.prose import comparison_phrase, points, seconds
 from reidlib.scoring.compare import TESTED, with_interval
 from reidlib.scoring.scores import MEASURES, Scores
 
@@ -28,7 +28,7 @@ def _is_key(key: str) -> bool:
 def _definitions(findings: Findings) -> Iterator[tuple[str, str]]:
     for name, method in findings.methods.items():
         yield from _value(name, method.scores)
-        yield f"{name}/seconds", f"{method.seconds:.2f}"
+        yield f"{name}/seconds", seconds(method.seconds)
     for name, value in findings.notes.items():
         yield from _value(name, value)
     for name, reason in findings.skipped.items():

@@ -105,7 +105,6 @@ def accuracy_against_time(methods: Mapping[str, Method]) -> Figure:
     axes.set(xscale="log", xlabel="seconds to fit, match and score", ylabel="mAP (standard), %")
     axes.grid(axis="y")
     _plain_log_ticks(axes.xaxis)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     figure.legend(loc="outside lower center", ncols=2, columnspacing=1, handletextpad=0.2)
     return figure
 
@@ -125,5 +124,6 @@ def _with_band(axes: Axes, results: Mapping, measure: str, label: str, number: i
 
 def _plain_log_ticks(*scales: Axis) -> None:
     for scale in scales:
+        scale.set_major_locator(LogLocator(subs=(1, 3)))
         scale.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         scale.set_minor_formatter(NullFormatter())

@@ -7,6 +7,10 @@ def points(difference: float) -> str:
     return f"{100 * difference:+.1f}".replace("-0.0", "+0.0").replace("-", "−")
 
 
+def seconds(duration: float) -> str:
+    return f"{duration:,.0f}" if duration >= 9.95 else f"{duration:#.2g}"
+
+
 def comparison_phrase(table: Comparison, name: str, against: str, other: str) -> str:
     """What follows the first method's name in a sentence, calling the second `other`."""
     top1, mean_ap = (table.difference(name, measure, against) for measure in ("rank1", "mAP"))

@@ -21,7 +21,7 @@ FRAMES = {  # colour, dashes and sign, so that colour is never the only cue
     "query": ("black", "-", ""),
     "right": (BLUE, "-", "✓"),
     "wrong": (ORANGE, (0, (2, 1)), "✗"),
-    "ignored": (GREY, ":", "–"),
+    "ignored": (GREY, ":", "○"),
 }
 
 

@@ -19,6 +19,7 @@ from reidlib.data.load import load
 from reidlib.data.photos import Album, open_photo
 from reidlib.data.synthetic import demo
 from reidlib.errors import InputError, InputWarning
+from reidlib.matching.metrics import fit_metric
 from reidlib.matching.pipeline import Pipeline, obstacle, settings
 from reidlib.matching.practice import sample_people
 from reidlib.report import style
@@ -89,6 +90,8 @@ class Study:
         """
         data = self.sample if on_sample else self.data
         q, g = data.query, data.gallery
+        if getattr(method, "metric", "euclidean") != "euclidean":
+            fit_metric("unit-length", None)  # imports scikit-learn, which no method should be charged for
         started = started or time.perf_counter()
         if isinstance(method, Pipeline):
             reason_not = obstacle(method, q.features.shape[1], data.train, q.cameras is not None)

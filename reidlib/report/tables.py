@@ -7,6 +7,7 @@ from reidlib.latex import booktabs, escape
 from reidlib.report import original
 from reidlib.report.claims import check_claims
 from reidlib.report.findings import Findings
+from reidlib.report.prose import seconds
 from reidlib.scoring.compare import TESTED, html_table, with_interval
 from reidlib.scoring.scores import heading
 
@@ -97,7 +98,7 @@ def _ap_kinds(findings: Findings) -> Table:
 
 def _complexity(findings: Findings) -> Table:
     rows = [
-        [findings.methods[name].label, f"O({cost})", f"{findings.methods[name].seconds:.2f}"]
+        [findings.methods[name].label, f"O({cost})", seconds(findings.methods[name].seconds)]
         for name, cost in COMPLEXITY.items()
         if name in findings.methods
     ]

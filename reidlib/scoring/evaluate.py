@@ -43,11 +43,10 @@ def evaluate(
     require_memory(16 * relevance.queries * top, f"keeping the top {top:,} of each query", "ask for fewer")
     ranks, matches, best = [], [], []
     for block, row, column in relevance.masked(distances):
-        in_order = np.sort(block)
-        found = ranks_of(block, in_order, row, column)
+        found = ranks_of(block, row, column)
         ranks.append(found[np.lexsort((found, row))])
         matches.append(np.bincount(row, minlength=len(block)))
-        best.append(best_columns(block, in_order, top) if top else np.empty((len(block), 0), np.int64))
+        best.append(best_columns(block, top) if top else np.empty((len(block), 0), np.int64))
     scores = Scores(
         np.concatenate(ranks), np.concatenate(matches), relevance.query_ids, ap, np.vstack(best), files
     )

@@ -5,6 +5,7 @@ Ties go to the earlier gallery image.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -101,30 +102,39 @@ def places_within(sizes: Array) -> Array:
     return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
-def ranks_of(block: Array, in_order: Array, row: Array, column: Array) -> Array:
-    """The ranks of the listed entries, from 1. `in_order` is the block with each row sorted.
+def ranks_of(block: Array, row: Array, column: Array) -> Array:
+    """The ranks of the listed entries, from 1.
 
-    Sorting bare values is vectorised in the processor and many times faster than sorting indices.
+    Only what is no farther than a row's last match can affect its ranks, so only that is sorted.
     """
-    values, width = block[row, column], block.shape[1]
-    flat, start = in_order.ravel(), row * width
-    nearer, remaining = np.zeros(len(row), np.int64), width
-    while remaining > 1:  # a binary search for all entries at once
-        half = remaining // 2
-        nearer += half * (flat[start + nearer + half - 1] < values)
-        remaining -= half
-    tied = np.flatnonzero((nearer + 1 < width) & (flat[start + np.minimum(nearer + 1, width - 1)] == values))
-    if tied.size:
-        tied = tied[np.argsort((start + nearer)[tied])]
-        for group in np.split(tied, np.flatnonzero(np.diff((start + nearer)[tied])) + 1):
+    values = block[row, column]
+    last_match = np.full(len(block), -np.inf, block.dtype)
+    np.maximum.at(last_match, row, values)
+    contenders = np.flatnonzero(block <= last_match[:, None])
+    edges = np.searchsorted(contenders, np.arange(len(block) + 1) * block.shape[1])
+    in_order = block.ravel()[contenders]
+    for start, stop in pairwise(edges.tolist()):
+        in_order[start:stop].sort()
+
+    place, end = edges[row], edges[row + 1] - 1
+    high = end
+    while (place < high).any():  # a binary search for all the entries at once
+        middle = (place + high) // 2
+        before = in_order[middle] < values
+        place, high = np.where(before, middle + 1, place), np.where(before, high, middle)
+    ranks = place - edges[row] + 1
+
+    if (tied := np.flatnonzero((place < end) & (in_order[np.minimum(place + 1, end)] == values))).size:
+        tied = tied[np.argsort(place[tied])]
+        for group in np.split(tied, np.flatnonzero(np.diff(place[tied])) + 1):
             equals = np.flatnonzero(block[row[group[0]]] == values[group[0]])
-            nearer[group] += np.searchsorted(equals, column[group])
-    return nearer + 1
+            ranks[group] += np.searchsorted(equals, column[group])
+    return ranks
 
 
-def best_columns(block: Array, in_order: Array, count: int) -> Array:
+def best_columns(block: Array, count: int) -> Array:
     """Each row's first `count` columns; −1 where fewer than that are not ignored."""
-    row, column = np.nonzero(block <= in_order[:, count - 1, None])
+    row, column = np.nonzero(block <= np.partition(block, count - 1)[:, count - 1, None])
     order = np.lexsort((block[row, column], row))
     best = column[order][places_within(np.bincount(row)) < count].reshape(len(block), count)
-    return np.where(np.isfinite(in_order[:, :count]), best, -1)
+    return np.where(np.isfinite(np.take_along_axis(block, best, axis=1)), best, -1)

@@ -1,6 +1,7 @@
 """Intervals and paired tests. One person's queries succeed or fail together, so people are the unit."""
 
 import warnings
+from functools import lru_cache
 
 import numpy as np
 from scipy import stats
@@ -14,7 +15,12 @@ SIGN_FLIPS = 9999
 
 def interval(values: Array, ids: Array) -> tuple[float, float]:
     """A percentile bootstrap of the mean of per-query `values`, drawing whole identities."""
-    totals, counts = _by_identity(values, ids)
+    return _bootstrap(*map(tuple, _by_identity(values, ids)))
+
+
+@lru_cache(512)  # a report asks for each interval in its table, its prose and results.json
+def _bootstrap(by_person: tuple[float, ...], queries: tuple[int, ...]) -> tuple[float, float]:
+    totals, counts = np.array(by_person), np.array(queries)
     people = len(totals)
     if people < 2:
         return np.nan, np.nan

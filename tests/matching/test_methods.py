@@ -130,10 +130,9 @@ def test_one_cluster_or_one_per_image_is_the_plain_search(small, clusters):
 
 
 def test_cluster_search_misses_a_nearer_image_in_another_cluster():
-    gallery = np.array([[0.0], [0.1], [0.2], [5], [9], [10], [11]])
-    search = ClusterSearch(gallery, 2)
-    query = np.array([[5.6 if search.cluster_of[3] == search.cluster_of[0] else 4.0]])
-    assert next(search.blocks(query)).argmin() != 3
+    gallery, query = np.array([[0.0], [0.1], [0.2], [4], [10], [11], [12]]), np.array([[6.5]])
+    assert reidlib.distances(query, gallery).argmin() == 3
+    assert next(ClusterSearch(gallery, 2).blocks(query))[0].argsort().tolist() == [4, 5, 6, 3, 2, 1, 0]
 
 
 def test_index_answers_each_query_independently(small):

@@ -1,0 +1,61 @@
+"""Benchmark data: real features where they lie beside the checkout, else clustered synthetic vectors."""
+
+import subprocess
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+
+import numpy as np
+
+import reidlib
+
+SHARED = Path(__file__).parents[3] / "shared"
+WORK = Path("build/bench")
+
+
+def clustered(queries, gallery, per_person, train=0, width=2048, cameras=6):
+    """People in a 48-dimensional space, seen with noise, spread over `width` rectified features."""
+    rng = np.random.default_rng(0)
+    spread = rng.standard_normal((48, width), np.float32)
+    arrays = {}
+    for splits in ({"query": queries, "gallery": gallery}, {"train": train}):
+        people = rng.standard_normal((max(sum(splits.values()) // per_person, 1), 48), np.float32)
+        for name, size in splits.items():
+            if size:
+                ids = np.sort(rng.integers(len(people), size=size))
+                features = (people[ids] + 0.85 * rng.standard_normal((size, 48), np.float32)) @ spread
+                arrays[f"{name}_features"] = np.maximum(features, 0, out=features)
+                arrays |= {f"{name}_ids": ids, f"{name}_cameras": rng.integers(cameras, size=size)}
+    return reidlib.Dataset.from_arrays(synthetic=True, **arrays)
+
+
+def cuhk03():
+    if not (SHARED / "make_pr_data.py").exists():
+        return clustered(1400, 5328, 10, cameras=2)
+    if not (WORK / "cuhk03.npz").exists():
+        subprocess.run([sys.executable, SHARED / "make_pr_data.py", WORK / "PR_data", "--full"], check=True)
+        reidlib.load(WORK / "PR_data").save(WORK / "cuhk03.npz")
+    return reidlib.load(WORK / "cuhk03.npz")
+
+
+def market1501_file():
+    real = SHARED / "data/market1501.npz"
+    return real if real.exists() else _saved("market1501-synthetic.npz", 3368, 19732, 25, 12936, 256)
+
+
+def msmt17_file():
+    return _saved("msmt17-synthetic.npz", 11659, 82161, 30, 32621, 2048, 15)
+
+
+def _saved(name, *sizes):
+    if not (WORK / name).exists():
+        clustered(*sizes).save(WORK / name)
+    return WORK / name
+
+
+def peer_module(folder, name):
+    """One of torchreid's files, by path, since importing the package would need PyTorch."""
+    spec = spec_from_file_location(name, next(Path(folder).rglob(f"{name}.py")))
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
