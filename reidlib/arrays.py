@@ -89,7 +89,7 @@ def first_copies(*matrices: Array) -> Array:
     starts = np.cumsum([0, *map(len, matrices)])
     first = np.arange(len(prints))
     seen: dict[int, int] = {}
-    for index in np.flatnonzero(sizes[group] > 1):
+    for index in np.flatnonzero(sizes[group] > 1).tolist():
         part = np.searchsorted(starts, index, side="right") - 1
         first[index] = seen.setdefault(hash(matrices[part][index - starts[part]].tobytes()), index)
     return first

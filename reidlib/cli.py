@@ -83,9 +83,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     def examples(names: Sequence[str], most: int | None = None) -> str:
-        return "examples:" + "".join(
-            f"\n  reidlib {name} {line}" for name in names for line in EXAMPLES[name][:most]
-        )
+        return "examples:" + "".join(f"\n  reidlib {name} {line}" for name in names for line in EXAMPLES[name][:most])
 
     parser = _Parser(
         prog="reidlib",
@@ -109,9 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--top", type=int, metavar="N", help="matches per query in that file (default 10)")
     add("--force", action="store_true", help="overwrite that file")
 
-    add = command(
-        "compare", "test whether feature files of the same images differ in accuracy", compare_command
-    )
+    add = command("compare", "test whether feature files of the same images differ in accuracy", compare_command)
     add("baseline", type=_path, metavar="A", help=f"the baseline: {DATA_HELP}")
     add("others", type=_path, nargs="+", metavar="B", help="what to compare with it")
     _method_flags(add)
@@ -129,9 +125,7 @@ def _parser() -> argparse.ArgumentParser:
     add("folder", type=_path, metavar="DIR")
 
     add = command("embed", "turn photographs into features (needs the embed extra)", _embed)
-    add(
-        "photos", type=_path, metavar="PHOTOS", help="a public data set's folder, or a folder with images.csv"
-    )
+    add("photos", type=_path, metavar="PHOTOS", help="a public data set's folder, or a folder with images.csv")
     add("--out", type=_path, default=Path("features.npz"), metavar="FILE", help="default features.npz")
     add("--protocol", type=_path, metavar="FILE", help="CUHK03's split file")
     add(
@@ -139,9 +133,7 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="first train on the training identities, and save the weights",
     )
-    add(
-        "--model", metavar="NAME", help="a timm backbone (default resnet18; the original study used resnet50)"
-    )
+    add("--model", metavar="NAME", help="a timm backbone (default resnet18; the original study used resnet50)")
     add("--weights", type=_path, metavar="FILE", help="start from the .safetensors of an earlier fine-tuning")
     add("--steps", type=int, metavar="N", help=f"training steps (default {STEPS})")
     add("--seed", type=int, default=0, metavar="N", help="default 0")
@@ -176,9 +168,7 @@ def _method_flags(add: Callable[..., Any]) -> None:
 
 
 def _data_flags(add: Callable[..., Any]) -> None:
-    add(
-        "--protocol", type=_path, metavar="FILE", help="CUHK03's split file, if it is not beside the features"
-    )
+    add("--protocol", type=_path, metavar="FILE", help="CUHK03's split file, if it is not beside the features")
     add(
         "--ignore-cameras",
         action="store_true",
@@ -195,9 +185,7 @@ def _report(options: argparse.Namespace) -> None:
 
     if options.data is None and (options.protocol or options.images or options.ignore_cameras):
         raise InputError("--protocol, --images and --ignore-cameras need DATA")
-    run_report(
-        options.data, lambda path: load_data(path, options), options.out, options.images, options.source
-    )
+    run_report(options.data, lambda path: load_data(path, options), options.out, options.images, options.source)
 
 
 def _copy(options: argparse.Namespace) -> None:

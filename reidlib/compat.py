@@ -50,11 +50,7 @@ def evaluate_rank(
     distmat, labels = as_matrix(distmat, "the distances"), (q_pids, g_pids, q_camids, g_camids)
     scores = evaluate(distmat, *labels)
     max_rank = min(as_count(max_rank, "max_rank"), distmat.shape[1])
-    cmc = (
-        single_shot_cmc(distmat, Relevance(*labels), max_rank, seed)
-        if use_metric_cuhk03
-        else scores.cmc(max_rank)
-    )
+    cmc = single_shot_cmc(distmat, Relevance(*labels), max_rank, seed) if use_metric_cuhk03 else scores.cmc(max_rank)
     return cmc.astype(np.float32), scores.mean_ap
 
 

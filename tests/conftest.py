@@ -45,12 +45,8 @@ def small():
 def arrays(small):
     """The small set as the keys of a native file, with file names, for a test to spoil."""
     splits = {"query": small.query, "gallery": small.gallery, "train": small.train}
-    found = {
-        f"{name}_{field}": np.copy(a) for name, split in splits.items() for field, a in vars(split).items()
-    }
-    return found | {
-        f"{name}_files": np.array([f"{name}/{i}.jpg" for i in range(len(s))]) for name, s in splits.items()
-    }
+    found = {f"{name}_{field}": np.copy(a) for name, split in splits.items() for field, a in vars(split).items()}
+    return found | {f"{name}_files": np.array([f"{name}/{i}.jpg" for i in range(len(s))]) for name, s in splits.items()}
 
 
 @pytest.fixture

@@ -32,9 +32,7 @@ def simulate(per_person=8, cameras=2, bias=0.0, saturated=False, images=1600, no
         walk = rng.normal(size=(people, views, width))[person, view] if views > 1 else 0
         change = (0.6 * walk + (0.8 if views > 1 else 1) * rng.normal(size=(len(person), width))) * wobble
         change *= scale * rng.lognormal(0, 0.2, (len(person), 1))
-        features = (
-            (rng.normal(size=(people, width)) * spread)[person] + change + scale * offsets[camera]
-        ) @ axes + 1
+        features = ((rng.normal(size=(people, width)) * spread)[person] + change + scale * offsets[camera]) @ axes + 1
         columns = {"features": features.astype(np.float32), "ids": person + first_id}
         return columns | ({"cameras": camera} if cameras > 1 else {}), shot < min(views, per_person // 2)
 

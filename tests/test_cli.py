@@ -66,9 +66,7 @@ def test_bad_flags(refusal, file, flags, message):
 
 
 def test_one_camera_is_explained_and_can_be_ignored(cli, refusal, file, arrays):
-    np.savez(
-        file, **{key: np.ones_like(array) if "cameras" in key else array for key, array in arrays.items()}
-    )
+    np.savez(file, **{key: np.ones_like(array) if "cameras" in key else array for key, array in arrays.items()})
     assert "same-camera rule removed every match" in refusal("evaluate", file)
     assert cli("evaluate", file, "--ignore-cameras")[0] == 0
 
@@ -138,9 +136,7 @@ def test_embed_without_pytorch_says_what_to_install(refusal, monkeypatch):
 def test_importing_loads_nothing_heavy():
     code = "import sys, reidlib.cli; print(*sys.modules)"
     loaded = set(
-        subprocess.run(
-            [sys.executable, "-c", code], capture_output=True, text=True, check=True
-        ).stdout.split()
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
     assert "reidlib.cli" in loaded
     assert not loaded & {

@@ -58,9 +58,7 @@ def test_similarities_are_refused_with_the_conversion(small, measure):
 def test_rounding_negatives_are_accepted(small):
     matrices = three(small, lambda a, b: 2 - 2 * cosines(a, b))
     assert min(matrix.min() for matrix in matrices) < 0
-    np.testing.assert_allclose(
-        re_ranking(*matrices), re_ranking(*(matrix.clip(0) for matrix in matrices)), atol=1e-6
-    )
+    np.testing.assert_allclose(re_ranking(*matrices), re_ranking(*(matrix.clip(0) for matrix in matrices)), atol=1e-6)
 
 
 def test_swapped_or_spoilt_matrices_are_refused(small):

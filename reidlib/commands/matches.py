@@ -12,11 +12,7 @@ from reidlib.scoring.scores import Scores
 
 def write_matches(path: Path, data: Dataset, scores: Scores) -> None:
     header = ["query", "id", "camera", f"ap_{scores.ap}", "first_match_rank"]
-    header += [
-        f"top{rank}_{part}"
-        for rank in range(1, scores.top.shape[1] + 1)
-        for part in ("image", "id", "camera")
-    ]
+    header += [f"top{rank}_{part}" for rank in range(1, scores.top.shape[1] + 1) for part in ("image", "id", "camera")]
     ap, first = scores.per_query("mAP"), scores.per_query("first")
     # The byte-order mark tells Excel that the text is UTF-8.
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
@@ -24,18 +20,14 @@ def write_matches(path: Path, data: Dataset, scores: Scores) -> None:
         writer.writerow(header)
         for query, best in enumerate(scores.top):
             result = ["", ""] if np.isnan(ap[query]) else [f"{ap[query]:.6f}", int(first[query])]
-            found = [
-                cell for row in best for cell in (_describe(data.gallery, row) if row >= 0 else [""] * 3)
-            ]
+            found = [cell for row in best for cell in (_describe(data.gallery, row) if row >= 0 else [""] * 3)]
             writer.writerow([*_describe(data.query, query), *result, *found])
 
 
 def _describe(split: Split, row: int) -> list[object]:
     """The file name, or without one the row number; the identity; the camera."""
     name = row if split.files is None else split.files[row]
-    return [
-        _inert(cell) for cell in (name, split.ids[row], "" if split.cameras is None else split.cameras[row])
-    ]
+    return [_inert(cell) for cell in (name, split.ids[row], "" if split.cameras is None else split.cameras[row])]
 
 
 def _inert(cell: object) -> object:

@@ -38,11 +38,7 @@ def evaluate_command(options: Namespace) -> None:
         result = {measure: mean_of(scores, measure) for measure in MEASURES}
         details = {"ap": scores.ap, "queries": scores.queries, "skipped": scores.skipped}
         method = {"method": settings(pipeline), "flags": pipeline.flags, "synthetic": data.synthetic}
-        print(
-            json.dumps(
-                result | ({} if trapezoid is None else {"mAP_trapezoid": trapezoid}) | details | method
-            )
-        )
+        print(json.dumps(result | ({} if trapezoid is None else {"mAP_trapezoid": trapezoid}) | details | method))
         return
     print(f"{options.data}{' (synthetic data)' * data.synthetic}: {pipeline.flags}\n{scores!r}")
     if trapezoid is not None and scores.ap != "trapezoid":
@@ -69,13 +65,9 @@ def compare_command(options: Namespace) -> None:
 
 
 def _run(path: Path, options: Namespace, top: int | None = None) -> tuple[Dataset, Pipeline, Scores]:
-    given = {
-        field.name: value for field in fields(Pipeline) if (value := getattr(options, field.name)) is not None
-    }
+    given = {field.name: value for field in fields(Pipeline) if (value := getattr(options, field.name)) is not None}
     if options.auto and given:
-        raise InputError(
-            "--auto chooses the whole method, so it takes no --metric, --rerank or their settings"
-        )
+        raise InputError("--auto chooses the whole method, so it takes no --metric, --rerank or their settings")
     pipeline = Pipeline(**given)
     data = load_data(path, options)
     if options.auto:

@@ -33,10 +33,7 @@ def read_protocol(path: Path) -> Protocol:
             ids,
             as_labels(found["camId"], "camId", len(ids)),
             as_column(found["filelist"], "filelist", len(ids)).astype(str) if "filelist" in found else None,
-            {
-                split: _rows(found.get(f"{split}_idx", np.empty(0)), f"{split}_idx", len(ids))
-                for split in SPLITS
-            },
+            {split: _rows(found.get(f"{split}_idx", np.empty(0)), f"{split}_idx", len(ids)) for split in SPLITS},
         )
 
 
@@ -44,13 +41,9 @@ def read_features(path: Path, protocol_path: Path | None) -> Dataset:
     """Without `protocol_path`, the protocol file is the one beside the features that has as many rows."""
     candidates = [protocol_path] if protocol_path else sorted(path.parent.glob(PROTOCOL_FILES))
     if not candidates:
-        raise InputError(
-            f"{path}: no {PROTOCOL_FILES} lies beside it; name the protocol file with --protocol"
-        )
+        raise InputError(f"{path}: no {PROTOCOL_FILES} lies beside it; name the protocol file with --protocol")
     protocols = {candidate: read_protocol(candidate) for candidate in candidates}
-    features = (
-        _read_json(path) if path.suffix.lower() == ".json" else read_variables(path, ["feat"])["feat"].T
-    )
+    features = _read_json(path) if path.suffix.lower() == ".json" else read_variables(path, ["feat"])["feat"].T
     with reading(path):
         features = as_matrix(features, "the features")
         sizes = [len(protocol.ids) for protocol in protocols.values()]
@@ -58,12 +51,8 @@ def read_features(path: Path, protocol_path: Path | None) -> Dataset:
             features = features.T
         fitting = [protocol for protocol in protocols.values() if len(protocol.ids) == len(features)]
         if len(fitting) != 1:
-            listed = " and ".join(
-                f"{c.name} lists {size:,}" for c, size in zip(candidates, sizes, strict=True)
-            )
-            raise InputError(
-                f"it holds {len(features):,} images and {listed}; name the right one with --protocol"
-            )
+            listed = " and ".join(f"{c.name} lists {size:,}" for c, size in zip(candidates, sizes, strict=True))
+            raise InputError(f"it holds {len(features):,} images and {listed}; name the right one with --protocol")
         (protocol,) = fitting
         columns = {
             "features": features,

@@ -31,7 +31,7 @@ class Split:
         return len(self.features)
 
     def __getitem__(self, rows: Array | slice) -> "Split":
-        return Split(**{field: None if a is None else a[rows] for field, a in vars(self).items()})
+        return replace(self, **{field: array[rows] for field, array in vars(self).items() if array is not None})
 
     def __repr__(self) -> str:
         return f"<{len(self):,} images × {self.features.shape[1]:,} features>"

@@ -82,7 +82,5 @@ def _read_npy_and_table(features_path: Path, table_path: Path) -> Dataset:
     with reading(features_path):
         features = as_matrix(features, "the features")
         if len(features) != len(columns["ids"]):
-            raise InputError(
-                f"it has {len(features):,} rows, but {table_path.name} has {len(columns['ids']):,}"
-            )
+            raise InputError(f"it has {len(features):,} rows, but {table_path.name} has {len(columns['ids']):,}")
         return from_rows({"features": features, **columns}, rows)

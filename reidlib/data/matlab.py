@@ -35,9 +35,7 @@ def _read_version_5(path: Path, names: list[str]) -> dict[str, Array]:
     with path.open("rb") as stream:
         for name, shape, kind in whosmat(stream):
             if name in names:
-                if kind in ("struct", "object", "sparse", "function") or (
-                    kind == "cell" and name != "filelist"
-                ):
+                if kind in ("struct", "object", "sparse", "function") or (kind == "cell" and name != "filelist"):
                     raise InputError(f"{name} is a {kind}, not a plain array")
                 check_declared(name, shape, 8 if kind == "double" else 4)
         variables = loadmat(stream, variable_names=names)

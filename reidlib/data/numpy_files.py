@@ -23,9 +23,7 @@ def read_npz(path: Path) -> Dataset:
     with reading(path), zipfile.ZipFile(path) as archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
         if missing := [f"{s}_{f}" for s in SPLITS[:2] for f in FIELDS[:2] if f"{s}_{f}" not in members]:
-            raise InputError(
-                f"{', '.join(missing)} missing; it holds {', '.join(list(members)[:12]) or 'nothing'}"
-            )
+            raise InputError(f"{', '.join(missing)} missing; it holds {', '.join(list(members)[:12]) or 'nothing'}")
         # A misspelt query_cams would silently switch the same-camera rule off.
         if strays := sorted(key for key in members.keys() - known if key.startswith(SPLITS)):
             warn(f"{path}: {', '.join(strays[:6])} not used; the keys end in {', '.join(FIELDS)}")
@@ -40,9 +38,7 @@ def _read_array(file: IO[bytes], name: str, size: int) -> Array:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
-        raise InputError(
-            f"{name} is pickled, which is unsafe to load; save it with .astype(str) or a number type"
-        )
+        raise InputError(f"{name} is pickled, which is unsafe to load; save it with .astype(str) or a number type")
     check_declared(name, shape, dtype.itemsize)
     if math.prod(shape) * dtype.itemsize > size:
         raise InputError(f"{name} is truncated: shape {shape} does not fit in its {size:,} bytes")

@@ -22,15 +22,11 @@ def demo() -> tuple[Dataset, dict[str, Array]]:
     """The data set, and each file name's picture. Half the people are for training."""
     person, camera, shot = (axis.ravel() for axis in np.indices((PEOPLE, CAMERAS, SHOTS)))
     pictures = _draw(person, camera, np.random.default_rng(2017))
-    files = np.array(
-        [f"{p + 1:04}_c{c + 1}_{s + 1}.png" for p, c, s in zip(person, camera, shot, strict=True)]
-    )
+    files = np.array([f"{p + 1:04}_c{c + 1}_{s + 1}.png" for p, c, s in zip(person, camera, shot, strict=True)])
     split = np.where(person < PEOPLE // 2, "train", np.where(shot == 0, "query", "gallery"))
     columns = {"features": _describe(pictures), "ids": person + 1, "cameras": camera + 1, "files": files}
     data = from_rows(columns, {name: np.flatnonzero(split == name) for name in ("query", "gallery", "train")})
-    return Dataset(data.query, data.gallery, data.train, synthetic=True), dict(
-        zip(files, pictures, strict=True)
-    )
+    return Dataset(data.query, data.gallery, data.train, synthetic=True), dict(zip(files, pictures, strict=True))
 
 
 def _draw(person: Array, camera: Array, rng: np.random.Generator) -> Array:
@@ -44,9 +40,7 @@ def _draw(person: Array, camera: Array, rng: np.random.Generator) -> Array:
         own = vary(person, 0.1, brightest) * 0.45 + vary(person, 0, brightest, 3) * 0.55
         return own + vary(walk, -0.075, 0.075, 3)
 
-    y = np.linspace(0, 1, HEIGHT, dtype=np.float32)[:, None, None] * vary(shot, 0.97, 1.08) + vary(
-        shot, -0.04, 0.02
-    )
+    y = np.linspace(0, 1, HEIGHT, dtype=np.float32)[:, None, None] * vary(shot, 0.97, 1.08) + vary(shot, -0.04, 0.02)
     x = np.linspace(-1, 1, WIDTH, dtype=np.float32)[:, None] + vary(shot, -0.2, 0.2)
     build, stride, skin = vary(person, 0.42, 0.58), vary(shot, 0, 0.5), SKIN[person % 3, None, None]
     torso = (abs(x) < build) & (y > 0.19) & (y < 0.54)
@@ -55,11 +49,7 @@ def _draw(person: Array, camera: Array, rng: np.random.Generator) -> Array:
     head = (x / 0.3) ** 2 + ((y - 0.11) / 0.085) ** 2 < 1
     style, shirt = vary(person, 0, 1), colour(1.0)
     pattern = ((style < 0.25) & (y % 0.1 < 0.045)) | ((style > 0.7) & (abs(x) < 0.16))
-    bag = (
-        (abs(x - np.sign(vary(walk, -1, 1)) * 0.62) < 0.24)
-        & (abs(y - 0.5) < 0.08)
-        & (vary(person, 0, 1) < 0.4)
-    )
+    bag = (abs(x - np.sign(vary(walk, -1, 1)) * 0.62) < 0.24) & (abs(y - 0.5) < 0.08) & (vary(person, 0, 1) < 0.4)
     layers = [
         (arms, skin),
         (torso | (arms & (y < vary(person, 0.3, 0.55))), shirt),
@@ -68,17 +58,14 @@ def _draw(person: Array, camera: Array, rng: np.random.Generator) -> Array:
         (legs & (y < vary(person, 0.7, 1.4)), colour(0.7)),
         (legs & (y > 0.93), colour(0.5)),
         (head, skin),
-        (head & (y < 0.09), vary(person, 0.05, 0.4) * np.float32([1, 0.8, 0.6])),
+        (head & (y < 0.09), vary(person, 0.05, 0.4) * np.array([1, 0.8, 0.6], np.float32)),
         (bag, colour(0.9)),
     ]
     canvas = vary(walk, 0.6, 0.76) + vary(walk, -0.04, 0.04, 3) + vary(shot, -0.04, 0.04) - 0.12 * y + 0 * x
     for region, paint in layers:
         np.copyto(canvas, paint, where=region, casting="same_kind")
     canvas *= (
-        CAMERA_TINTS[camera, None, None]
-        * vary(walk, 0.92, 1.08)
-        * vary(shot, 0.9, 1.1)
-        * vary(shot, 0.95, 1.05, 3)
+        CAMERA_TINTS[camera, None, None] * vary(walk, 0.92, 1.08) * vary(shot, 0.9, 1.1) * vary(shot, 0.95, 1.05, 3)
     )
     return (255 * canvas.clip(0, 1)).astype(np.uint8)
 

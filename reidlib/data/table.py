@@ -66,9 +66,7 @@ def _read_cells(text: str) -> tuple[dict[str, list[str]], list[int]]:
         if reader.line_num <= header_line or not any(row) or row == header:
             continue
         if any(row[len(header) :]):
-            raise InputError(
-                f"line {reader.line_num} has more cells than the header; is a {delimiter!r} unquoted?"
-            )
+            raise InputError(f"line {reader.line_num} has more cells than the header; is a {delimiter!r} unquoted?")
         if len(lines) == MAX_IMAGES:
             raise InputError(f"it has more rows than the limit of {MAX_IMAGES:,}")
         row += [""] * (len(header) - len(row))
@@ -88,16 +86,12 @@ def _read_cells(text: str) -> tuple[dict[str, list[str]], list[int]]:
 def _find_header(text: str) -> tuple[str, int, list[str]]:
     """The header is the first row that names a split and an identity; that settles the delimiter too."""
     for delimiter in ",;\t|":
-        reader = csv.reader(
-            islice(io.StringIO(text), HEADER_WITHIN), delimiter=delimiter, skipinitialspace=True
-        )
+        reader = csv.reader(islice(io.StringIO(text), HEADER_WITHIN), delimiter=delimiter, skipinitialspace=True)
         for row in reader:
             words = set(map(_letters, row))
             if "split" in words and words.intersection(HEADINGS["ids"]):
                 return delimiter, reader.line_num, [cell.strip() for cell in row]
-    raise InputError(
-        f"none of the first {HEADER_WITHIN} lines is a header with the columns split and id (or pid)"
-    )
+    raise InputError(f"none of the first {HEADER_WITHIN} lines is a header with the columns split and id (or pid)")
 
 
 def _places(header: list[str]) -> dict[str, int]:

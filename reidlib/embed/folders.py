@@ -102,9 +102,7 @@ def _from_protocol(album: Album, path: Path) -> Iterator[Photo]:
         raise InputError(f"{path}: filelist is missing")
     paths = [album.find(name) for name in protocol.files]
     if not any(paths):
-        paths = _numbered_by_person(
-            album.folder, protocol, "detected" if "detected" in path.name else "labeled"
-        )
+        paths = _numbered_by_person(album.folder, protocol, "detected" if "detected" in path.name else "labeled")
     if 0 < (found := sum(map(bool, paths))) < len(paths):
         warn(f"{album.folder} holds {found:,} of the protocol's {len(paths):,} photographs; using those")
     for split, rows in protocol.rows.items():
@@ -124,7 +122,5 @@ def _numbered_by_person(folder: Path, protocol: Protocol, variant: str) -> list[
     people = np.array([f"{path.parent.name}/{path.name[:4]}" for path in paths])
     ids = protocol.ids[: len(paths)]
     if not np.array_equal(people[1:] != people[:-1], ids[1:] != ids[:-1]):
-        raise InputError(
-            f"{root}: train/ and val/ do not line up with the protocol; is a photograph missing?"
-        )
+        raise InputError(f"{root}: train/ and val/ do not line up with the protocol; is a photograph missing?")
     return [*paths, *[None] * (len(protocol.ids) - len(paths))]

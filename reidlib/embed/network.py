@@ -50,7 +50,7 @@ class Embedder(nn.Module):
         """The photographs as bytes, (images, height, width, 3)."""
         size = (self.width, self.height)
         return torch.from_numpy(
-            np.stack([open_photo(p).resize(size, Image.Resampling.BILINEAR) for p in paths])
+            np.stack([np.asarray(open_photo(p).resize(size, Image.Resampling.BILINEAR)) for p in paths])
         )
 
     def forward(self, images: Tensor) -> Tensor:
@@ -80,9 +80,7 @@ class Embedder(nn.Module):
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], notes: dict[str, str] | None = None) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(
-            save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, notes)
-        )
+        scratch.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, notes))
 
 
 def best_device() -> torch.device:

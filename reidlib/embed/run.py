@@ -56,7 +56,7 @@ def embed(
     network = Embedder.load(weights) if weights else Embedder(model or DEFAULT_MODEL, pretrained=True)
     if model not in (None, network.model):
         raise InputError(f"{weights} holds a {network.model}, not a {model}; leave out --model")
-    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(best_device(), memory_format=torch.channels_last)
     unfinished = out.with_name(f"{out.name}.unfinished-{_job(photos, weights, network.model, steps, seed)}")
     print(
         f"{'Resuming' if unfinished.exists() else 'Running'} {network.model} on {best_device()}",

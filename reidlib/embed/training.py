@@ -28,9 +28,7 @@ def fine_tune(
     """Train in place. `ids` count from 0. Carries on from `checkpoint` if it exists."""
     device = network.mean.device
     shots = np.split(np.argsort(ids, kind="stable"), np.cumsum(np.bincount(ids))[:-1])
-    classifiers = nn.ModuleList(
-        nn.Linear(network.channels, len(shots), bias=False) for _ in range(network.stripes)
-    )
+    classifiers = nn.ModuleList(nn.Linear(network.channels, len(shots), bias=False) for _ in range(network.stripes))
     model = nn.ModuleList([network, classifiers]).to(device).train()
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
     start = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
@@ -41,9 +39,7 @@ def fine_tune(
         features = network(_augmented(images[rows], rng))
         people = torch.from_numpy(ids[rows]).to(device)
         stripes = zip(classifiers, features.chunk(network.stripes, dim=1), strict=True)
-        identity_loss = sum(
-            cross_entropy(classify(s), people, label_smoothing=0.1) for classify, s in stripes
-        )
+        identity_loss = sum(cross_entropy(classify(s), people, label_smoothing=0.1) for classify, s in stripes)
         optimiser.param_groups[0]["lr"] = _learning_rate((step + 0.5) / steps)
         optimiser.zero_grad()
         (identity_loss / network.stripes + _partner_loss(features)).backward()

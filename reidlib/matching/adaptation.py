@@ -35,8 +35,6 @@ def adapt(pool: Array, cameras: Array | None, count: int) -> None:
 
 def _likely_pairs(pool: Array, cameras: Array | None, count: int) -> tuple[Array, Array]:
     graph = Graph(FeatureSpace(pool[:0], pool), count, cameras)
-    pairs = triu(
-        graph.nearest.mutual(count + 1) if cameras is None else graph.other_cameras.mutual(count), k=1
-    )
+    pairs = triu(graph.nearest.mutual(count + 1) if cameras is None else graph.other_cameras.mutual(count), k=1)
     every = -(-pairs.nnz // MOST_PAIRS) or 1
     return pairs.row[::every], pairs.col[::every]

@@ -51,9 +51,7 @@ def auto(
     query, gallery = query_and_gallery(query, gallery)
     cameras = camera_codes(query_cameras, gallery_cameras, len(query), len(gallery))
     several = cameras is not None and bool(cameras.max() > 0)
-    reasons = [
-        "Each camera is centred." if several else "There are no cameras to tell apart, so none is centred."
-    ]
+    reasons = ["Each camera is centred." if several else "There are no cameras to tell apart, so none is centred."]
     pipeline, correction = Pipeline(centre_cameras=several), 1.0
 
     if missing := practice.obstacle(train, FEWEST_TO_HOLD_OUT) or metrics.obstacle("xqda", train):
@@ -71,12 +69,8 @@ def auto(
     if size < 3:
         use = "only the nearest in other cameras are used" if several else "neighbours are not used"
         reasons.append(f"The test distances show no more than two images per person, so {use}.")
-        return Choice(
-            replace(pipeline, rerank="ca-jaccard", k1=2, k2=1) if several else pipeline, tuple(reasons)
-        )
-    reasons.append(
-        f"The test distances suggest about {size} images per person, which sizes the neighbourhoods."
-    )
+        return Choice(replace(pipeline, rerank="ca-jaccard", k1=2, k2=1) if several else pipeline, tuple(reasons))
+    reasons.append(f"The test distances suggest about {size} images per person, which sizes the neighbourhoods.")
     half = size // 2 + 1
     pipeline = replace(
         pipeline,
@@ -121,7 +115,8 @@ def _group_size(pool: Array) -> int:
     """Images per person, as the distances show it: a step follows a person's last image in the sorted list.
 
     Among strangers, the step in log distance from the k-th neighbour to the next is about constant / k. People differ
-    in their number of images, so take the k by which most of the excess over that level has passed; plus the image itself.
+    in their number of images, so take the k by which most of the excess over that level has passed, and add one
+    for the image itself.
     """
     to_unit_length(centre(pool))
     probes = pool[:: -(-len(pool) // PROBES)]

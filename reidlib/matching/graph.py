@@ -30,10 +30,7 @@ class Graph:
         self.farthest = np.full(space.size, np.finfo(np.float32).tiny)
         shape = (space.queries, space.size - space.queries)
         self._kept = np.empty(shape, np.float32) if 0 < 4 * shape[0] * shape[1] <= KEPT_BYTES else None
-        lists = [
-            self._with_exact_ties(found)
-            for found in self._search(max(min(count, space.size - 1), 1), cameras)
-        ]
+        lists = [self._with_exact_ties(found) for found in self._search(max(min(count, space.size - 1), 1), cameras)]
         if cameras is not None:
             self.same_camera, self.other_cameras = lists[0].after_themselves(), lists[1]
             lists = [ordered(np.hstack([n.indices for n in lists]), np.hstack([n.distances for n in lists]))]
@@ -67,9 +64,7 @@ class Graph:
             cameras = cameras.astype(np.min_scalar_type(cameras.max()))
         runs = [*_even_runs(0, first_gallery), *_even_runs(first_gallery, space.size)]
         # The diagonal goes first: it gives every image a bound with which to discard most of the rest.
-        for rows, columns in progress(
-            [*zip(runs, runs, strict=True), *combinations(runs, 2)], "Finding neighbours"
-        ):
+        for rows, columns in progress([*zip(runs, runs, strict=True), *combinations(runs, 2)], "Finding neighbours"):
             tile = space.tile(rows, columns)
             if self._kept is not None and rows.start < first_gallery <= columns.start:
                 self._kept[rows, columns.start - first_gallery : columns.stop - first_gallery] = tile

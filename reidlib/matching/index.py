@@ -40,9 +40,7 @@ class GalleryIndex:
         graph = Graph(self._space, list_length(self._k1, self._k2))
         # A query is among an image's k1 nearest if it is no farther than the last of them.
         listed = graph.nearest.distances
-        self._reach = (
-            listed[:, self._k1].copy() if self._k1 < listed.shape[1] else np.full(len(gallery), np.inf)
-        )
+        self._reach = listed[:, self._k1].copy() if self._k1 < listed.shape[1] else np.full(len(gallery), np.inf)
         self._close = close_sets(graph, self._k1)
         self._codes = reciprocal_codes(graph, self._k1)
         self._holders = averaged(graph, self._codes, self._k2).T.tocsr()
@@ -59,9 +57,7 @@ class GalleryIndex:
     def search(self, queries: ArrayLike, k: int) -> tuple[Array, Array]:
         """`(distances, indices)` of each query's `k` best gallery rows, best first, as in scikit-learn."""
         queries, k = self._checked(queries), min(as_count(k, "k"), self._space.size)
-        require_memory(
-            16 * len(queries) * k, f"{k:,} results for {len(queries):,} queries", "stream with .blocks"
-        )
+        require_memory(16 * len(queries) * k, f"{k:,} results for {len(queries):,} queries", "stream with .blocks")
         found = [nearest_columns(block, k) for block in self._blocks(queries)]
         return np.vstack([part.distances for part in found]), np.vstack([part.indices for part in found])
 
@@ -74,9 +70,7 @@ class GalleryIndex:
         space = self._space
         for rows in progress(list(strips(len(queries), space.size)), "Matching queries"):
             points = (queries[rows] - space.origin).astype(np.float32)
-            strip = tidy(
-                space.distances_from(points, np.vecdot(points, points), slice(None)), space.first_copy
-            )
+            strip = tidy(space.distances_from(points, np.vecdot(points, points), slice(None)), space.first_copy)
             farthest = np.maximum(strip.max(axis=1), np.finfo(np.float32).tiny)
             codes = self._encode(strip, farthest)
             for part in spans(len(strip), rows_per_block(codes, self._holders)):

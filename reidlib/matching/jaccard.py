@@ -67,16 +67,12 @@ def rows_per_block(queries: csr_array, holders: csr_array) -> int:
     return max(min(BLOCK_ENTRIES // holders.shape[1], int(BLOCK_TERMS / (terms + 1))), 1)
 
 
-def blend(
-    queries: csr_array, holders: csr_array, distances: Array, farthest: Array, lambda_value: float
-) -> Array:
+def blend(queries: csr_array, holders: csr_array, distances: Array, farthest: Array, lambda_value: float) -> Array:
     """Row j of `holders` lists the gallery images whose code holds j, so only overlapping codes meet."""
     terms = holders[queries.indices]
     smaller = np.minimum(terms.data, np.repeat(queries.data, np.diff(terms.indptr)))
     # Regrouping the terms by query leaves repeated columns, which toarray adds up.
-    shared = csr_array(
-        (smaller, terms.indices, terms.indptr[queries.indptr]), shape=distances.shape
-    ).toarray()
+    shared = csr_array((smaller, terms.indices, terms.indptr[queries.indptr]), shape=distances.shape).toarray()
     # (1 − λ)·(1 − s/(2 − s)) with few passes over the block: it equals 2(1 − λ)·(1 − 1/(2 − s)).
     weight = 2 * (1 - lambda_value)
     result = np.subtract(2, shared, out=shared)

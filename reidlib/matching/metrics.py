@@ -57,9 +57,7 @@ def fit_metric(metric: str, train: Split | None) -> Any:
     components = min(PCA_COMPONENTS, len(features) - 1, features.shape[1])
     pca = PCA(components, svd_solver="covariance_eigh", whiten=metric == "pca-mahalanobis").fit(features)
     if (rank := np.sum(pca.explained_variance_ > 1e-10 * pca.explained_variance_[0])) < components:
-        pca.set_params(n_components=rank).fit(
-            features
-        )  # whitening a direction of no variance amplifies noise
+        pca.set_params(n_components=rank).fit(features)  # whitening a direction of no variance amplifies noise
     return pca
 
 
@@ -73,8 +71,6 @@ def mapped_pool(metric: str, train: Split | None, *parts: Array) -> Array:
     start = 0
     for part in parts:
         for rows in spans(len(part), 4096):
-            pool[start + rows.start : start + rows.stop] = transformer.transform(
-                part[rows].astype(np.float64)
-            )
+            pool[start + rows.start : start + rows.stop] = transformer.transform(part[rows].astype(np.float64))
         start += len(part)
     return pool

@@ -69,9 +69,7 @@ class Shortlist:
         settled = (last.indices >= 0) & (last.indices < first_column)
         limit[settled] = np.where(limit > 0, np.nextafter(limit, -1), -np.inf)[settled]
         if (open_rows := np.flatnonzero(last.indices < 0)).size and tile.shape[1] > length:
-            choices = (
-                tile[open_rows] if allowed is None else np.where(allowed[open_rows], tile[open_rows], np.inf)
-            )
+            choices = tile[open_rows] if allowed is None else np.where(allowed[open_rows], tile[open_rows], np.inf)
             limit[open_rows] = np.clip(_bound(choices, length), 0, _ANY_DISTANCE)
 
         near = tile <= limit[:, None]

@@ -73,9 +73,7 @@ class Pipeline:
             value, name = getattr(self, field), field.removesuffix("_value")
             if field in defaults:
                 value = defaults[field] if value is None else value
-                object.__setattr__(
-                    self, field, checked_lambda(value) if name == "lambda" else as_count(value, name)
-                )
+                object.__setattr__(self, field, checked_lambda(value) if name == "lambda" else as_count(value, name))
             elif value is not None:
                 raise InputError(
                     f"{self.rerank} has no {name}" if self.rerank else f"{name} needs a re-ranker (--rerank)"
@@ -105,13 +103,7 @@ class Pipeline:
         if train is not None:
             require_same_width(query=query, train=train.features)
         k1, k2 = checked_sizes(self.k1 or 1, self.k2 or 1, len(query) + len(gallery))
-        if (
-            self.metric != "euclidean"
-            or self.centre_cameras
-            or self.adapt
-            or self.average
-            or self.rerank == "gcr"
-        ):
+        if self.metric != "euclidean" or self.centre_cameras or self.adapt or self.average or self.rerank == "gcr":
             pool = prepared_pool(self, [query, gallery], cameras, train)
             if self.rerank == "gcr" and cameras is not None:
                 gcr(pool, cameras, k1, k2)
@@ -132,9 +124,7 @@ class Pipeline:
         return evaluate(blocks, q.ids, g.ids, q.cameras, g.cameras, ap, top=top, query_files=q.files)
 
 
-def prepared_pool(
-    pipeline: Pipeline, parts: list[Array], cameras: Array | None, train: Split | None
-) -> Array:
+def prepared_pool(pipeline: Pipeline, parts: list[Array], cameras: Array | None, train: Split | None) -> Array:
     """The parts, stacked in a new array, after every step that comes before the re-ranker."""
     pool = metrics.mapped_pool(pipeline.metric, train, *parts)
     if cameras is not None and cameras.max() == 0:
@@ -154,11 +144,7 @@ def prepared_pool(
 def settings(pipeline: Pipeline) -> dict[str, Any]:
     """The steps that are on, and their settings."""
     fields = asdict(pipeline).items()
-    return {
-        name.removesuffix("_value"): value
-        for name, value in fields
-        if value is not None and value is not False
-    }
+    return {name.removesuffix("_value"): value for name, value in fields if value is not None and value is not False}
 
 
 def obstacle(pipeline: Pipeline, width: int, train: Split | None, has_cameras: bool) -> str | None:

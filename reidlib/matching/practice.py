@@ -1,5 +1,6 @@
 """Practice problems cut from the training set, on which settings may honestly be chosen."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -42,11 +43,11 @@ def split_training(train: Split, seed: int = 0) -> Problem:
     return train[chosen], train[np.setdiff1d(shuffled, chosen)]
 
 
-def score(problem: Problem, distances: object = None) -> Scores:
+def score(problem: Problem, distances: Iterable[Array] | None = None) -> Scores:
     """Score blocks of distances on the problem; by default, the Euclidean ones."""
     query, gallery = problem
     blocks = distance_blocks(query.features, gallery.features) if distances is None else distances
-    return evaluate(blocks, query.ids, gallery.ids, query.cameras, gallery.cameras)  # type: ignore[arg-type]
+    return evaluate(blocks, query.ids, gallery.ids, query.cameras, gallery.cameras)
 
 
 def hardened(train: Split, strength: float, seed: int) -> Split:
@@ -59,9 +60,7 @@ def hardened(train: Split, strength: float, seed: int) -> Split:
     )
     mean, features = train.features.mean(axis=0), train.features.copy()
     for rows in spans(len(train), 1024):
-        features[rows] += strength * (
-            train.features[shared[rows]] + train.features[single[rows]] / 2 - 1.5 * mean
-        )
+        features[rows] += strength * (train.features[shared[rows]] + train.features[single[rows]] / 2 - 1.5 * mean)
     return replace(train, features=features)
 
 

@@ -22,9 +22,7 @@ from reidlib.matching.space import FeatureSpace, Space
 EXPANDED_AT_ONCE = 8192
 
 
-def rerank(
-    query: ArrayLike, gallery: ArrayLike, k1: int = 20, k2: int = 6, lambda_value: float = 0.3
-) -> Array:
+def rerank(query: ArrayLike, gallery: ArrayLike, k1: int = 20, k2: int = 6, lambda_value: float = 0.3) -> Array:
     """Re-ranked distances, float32, of shape (queries, gallery), as the method's authors compute them.
 
     Queries are one another's neighbours, so each result depends on the whole batch; `GalleryIndex`

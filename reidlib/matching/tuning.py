@@ -33,9 +33,7 @@ class Sweep:
 
     def __init__(self, problems: Sequence[Problem], largest: Sizes = (K1_GRID[-1], K2_GRID[-1])) -> None:
         self.problems, self.largest = problems, largest
-        self._graphs = [
-            Graph(FeatureSpace(q.features, g.features), list_length(*largest)) for q, g in problems
-        ]
+        self._graphs = [Graph(FeatureSpace(q.features, g.features), list_length(*largest)) for q, g in problems]
         self._codes = cache(lambda k1: [reciprocal_codes(graph, k1) for graph in self._graphs])
         self._scores: dict[tuple[int, int, float], list[Scores]] = {}
 

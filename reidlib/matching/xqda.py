@@ -35,9 +35,7 @@ class XQDA(TransformerMixin, BaseEstimator):
         same, same_pairs = self._scatter(features, people, shots)
         every, all_pairs = self._scatter(features, np.zeros_like(people), views)
         within, between = same / same_pairs, (every - same) / (all_pairs - same_pairs)
-        floor = (
-            self.ridge * max(np.trace(within), 1e-6 * np.trace(between)) / len(within) * np.eye(len(within))
-        )
+        floor = self.ridge * max(np.trace(within), 1e-6 * np.trace(between)) / len(within) * np.eye(len(within))
         ratios, axes = eigh(between + floor, within + floor)
         kept = ratios >= min(1 + 1e-6, ratios.max())
         self.map_ = axes[:, kept] * np.sqrt(np.maximum(1 - 1 / ratios[kept], 1e-6))

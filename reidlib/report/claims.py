@@ -42,9 +42,7 @@ def check_claims(findings: Findings) -> list[Claim]:
         "Mahalanobis distance may be a better base for re-ranking (suggested, not tried).": (
             _differs(findings, "rerank-mahalanobis", "better", "rerank", "a Euclidean base")
         ),
-        "Mahalanobis distance costs about N³, against N² for Euclidean and N² log N for re-ranking.": _cost(
-            findings
-        ),
+        "Mahalanobis distance costs about N³, against N² for Euclidean and N² log N for re-ranking.": _cost(findings),
     }
     return [Claim(quoted, *result) for quoted, result in checks.items()]
 
@@ -56,9 +54,7 @@ def _baseline(findings: Findings) -> tuple[str, str]:
     if sizes != original.IMAGES or findings.notes["synthetic"]:
         return f"{found}, on other images than the study's.", UNKNOWN
     bounds = {measure: scores.interval(measure) for measure in TESTED}
-    covered = all(
-        low <= float(original.SCORES["euclidean"][m]) / 100 <= high for m, (low, high) in bounds.items()
-    )
+    covered = all(low <= float(original.SCORES["euclidean"][m]) / 100 <= high for m, (low, high) in bounds.items())
     return f"{found}.", HOLDS if covered else FAILS
 
 

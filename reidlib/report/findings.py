@@ -48,9 +48,7 @@ class Findings:
             self.warnings += [warning for warning in record.warnings if warning not in self.warnings]
         self.rows = {table: list(dict.fromkeys(names)) for table, names in rows.items() if names}
         self.tables = {
-            table: Comparison(
-                {name: self.methods[name].scores for name in names}, names[0], FURTHER_PAIRS[table]
-            )
+            table: Comparison({name: self.methods[name].scores for name in names}, names[0], FURTHER_PAIRS[table])
             for table, names in self.rows.items()
         }
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from reidlib.latex import escape
+from reidlib.markup import escape
 from reidlib.report import original
 from reidlib.report.claims import FAILS, HOLDS, UNKNOWN, check_claims
 from reidlib.report.findings import Findings
@@ -49,9 +49,7 @@ def _definitions(findings: Findings) -> Iterator[tuple[str, str]]:
     verdicts = Counter(claim.verdict for claim in check_claims(findings))
     for key, verdict in (("holding", HOLDS), ("failing", FAILS), ("unknown", UNKNOWN)):
         yield f"claims/{key}", str(verdicts[verdict])
-    quoted = {
-        f"{name}/{m}": figure for name, scores in original.SCORES.items() for m, figure in scores.items()
-    }
+    quoted = {f"{name}/{m}": figure for name, scores in original.SCORES.items() for m, figure in scores.items()}
     yield from ((f"quoted/{key}", figure) for key, figure in (quoted | original.OTHER).items())
 
 
@@ -71,11 +69,5 @@ def _value(name: str, value: Any) -> Iterator[tuple[str, str]]:
     else:
         yield (
             name,
-            escape(
-                f"{value:,}"
-                if isinstance(value, int)
-                else f"{value:.2g}"
-                if isinstance(value, float)
-                else value
-            ),
+            escape(f"{value:,}" if isinstance(value, int) else f"{value:.2g}" if isinstance(value, float) else value),
         )

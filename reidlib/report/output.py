@@ -36,9 +36,7 @@ def staged(out: Path) -> Iterator[Path]:
 
 
 def _publish(stage: Path, out: Path) -> None:
-    new = {
-        path.relative_to(stage).as_posix(): _hash(path) for path in sorted(stage.rglob("*")) if path.is_file()
-    }
+    new = {path.relative_to(stage).as_posix(): _hash(path) for path in sorted(stage.rglob("*")) if path.is_file()}
     _refuse_others_files(out, new)
     old = _written(out)
     for name in new:

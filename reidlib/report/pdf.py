@@ -22,9 +22,7 @@ def build_pdf(folder: Path) -> None:
     """Built in a scratch copy: TeX's litter stays out of the output, and odd characters out of its path."""
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(
-            shutil.copytree(
-                folder, Path(scratch, "report"), ignore=shutil.ignore_patterns("*.ipynb", "*.json")
-            )
+            shutil.copytree(folder, Path(scratch, "report"), ignore=shutil.ignore_patterns("*.ipynb", "*.json"))
         )
         command = [
             "latexmk",

@@ -23,9 +23,7 @@ def top_k_curves(named: Mapping[str, Scores]) -> Figure:
     figure, axes = canvas(2.5)
     for number, (label, scores) in enumerate(named.items()):
         curve, look = 100 * scores.cmc(20), series(number)
-        ranks = np.arange(1, 21) + 0.16 * (
-            number - (len(named) - 1) / 2
-        )  # nudged, so that bars do not overlap
+        ranks = np.arange(1, 21) + 0.16 * (number - (len(named) - 1) / 2)  # nudged, so that bars do not overlap
         axes.plot(ranks, curve, label=plain(label), markevery=list(MARKED_RANKS - 1), **look)
         low, high = 100 * np.transpose([scores.interval(f"rank{k}") for k in MARKED_RANKS])
         axes.vlines(ranks[MARKED_RANKS - 1], low, high, color=look["color"], linewidth=0.6, alpha=0.6)
@@ -37,9 +35,7 @@ def top_k_curves(named: Mapping[str, Scores]) -> Figure:
 
 def cluster_sweep(scores: Mapping[int, Scores], comparisons: Mapping[int, float], baseline: Scores) -> Figure:
     figure, (upper, lower) = canvas(2.9, nrows=2, sharex=True, height_ratios=[3, 2])
-    _with_band(
-        upper, {clusters: [result] for clusters, result in scores.items()}, "rank1", "k-means search", 1
-    )
+    _with_band(upper, {clusters: [result] for clusters, result in scores.items()}, "rank1", "k-means search", 1)
     upper.axhline(100 * baseline.rank(1), color="black", linewidth=0.7, label="whole gallery")
     upper.set(ylabel="top-1 accuracy, %")
     upper.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, borderaxespad=0)
@@ -84,9 +80,7 @@ def heat_maps(
         axes.plot(across, up - 0.36, color=ORANGE, marker="o", markevery=[0], linewidth=0.8, markersize=2.5)
     if chosen:
         x, y = cell(chosen)
-        axes.fill(
-            x + np.array([-0.5, 0.5, 0.5, -0.5]), y + np.array([-0.5, -0.5, 0.5, 0.5]), fill=False, lw=1.6
-        )
+        axes.fill(x + np.array([-0.5, 0.5, 0.5, -0.5]), y + np.array([-0.5, -0.5, 0.5, 0.5]), fill=False, lw=1.6)
     return figure
 
 
@@ -98,9 +92,7 @@ def accuracy_against_time(methods: Mapping[str, Method]) -> Figure:
             "fillstyle": "full" if number < 6 else "none",
             "markersize": 5,
         }
-        axes.vlines(
-            method.seconds, *100 * np.array(method.scores.interval()), color=look["color"], linewidth=0.6
-        )
+        axes.vlines(method.seconds, *100 * np.array(method.scores.interval()), color=look["color"], linewidth=0.6)
         axes.plot(method.seconds, 100 * method.scores.mean_ap, label=plain(method.label, 28), **look)
     axes.set(xscale="log", xlabel="seconds to fit, match and score", ylabel="mAP (standard), %")
     axes.grid(axis="y")
@@ -113,9 +105,7 @@ def _with_band(axes: Axes, results: Mapping, measure: str, label: str, number: i
     means, bounds = [], []
     for runs in results.values():
         means.append(np.mean([mean_of(scores, measure) for scores in runs]))
-        bounds.append(
-            interval(np.mean([scores.per_query(measure) for scores in runs], axis=0), runs[0].query_ids)
-        )
+        bounds.append(interval(np.mean([scores.per_query(measure) for scores in runs], axis=0), runs[0].query_ids))
     look = series(number)
     axes.plot(list(results), 100 * np.array(means), label=label, **look)
     axes.fill_between(list(results), *100 * np.transpose(bounds), color=look["color"], alpha=0.13, lw=0)

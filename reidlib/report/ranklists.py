@@ -42,9 +42,7 @@ def rank_lists(
 ) -> Figure:
     """For each query and result, the query and its first ten gallery images; `across` such lists to a line."""
     pitch = TALL + (0.75 if captions else 0.3)
-    figure, axes = _sheet(
-        LIST_WIDTH * across - 0.8, len(rows) / across * pitch, COLUMN if across == 1 else PAGE
-    )
+    figure, axes = _sheet(LIST_WIDTH * across - 0.8, len(rows) / across * pitch, COLUMN if across == 1 else PAGE)
     for number, (query, scores) in enumerate(rows):
         left, top = LIST_WIDTH * (number % across), (number // across + 1) * pitch - TALL - 0.15
         if captions:
@@ -53,22 +51,16 @@ def rank_lists(
     return figure
 
 
-def reranking_explained(
-    study: Study, query: int, before: Scores, after: Scores, reciprocal: csr_array
-) -> Figure:
+def reranking_explained(study: Study, query: int, before: Scores, after: Scores, reciprocal: csr_array) -> Figure:
     """One query: its old order, the reciprocal neighbours of it and its first results, and its new order."""
     queries = len(study.query)
     first = [row for row in before.top[query, :3] if row >= 0]
     pitch = TALL + 0.8
     figure, axes = _sheet(2 * LIST_WIDTH - 0.8, 3 * pitch, PAGE)
-    for left, (caption, scores) in zip(
-        (0, LIST_WIDTH), (("Before", before), ("After re-ranking", after)), strict=True
-    ):
+    for left, (caption, scores) in zip((0, LIST_WIDTH), (("Before", before), ("After re-ranking", after)), strict=True):
         axes.text(left, 0.45, caption, weight="bold")
         _ranked_line(axes, study, query, scores.top[query], 0.65, left)
-    owners = {"the query": query} | {
-        f"old result {place}": queries + row for place, row in enumerate(first, 1)
-    }
+    owners = {"the query": query} | {f"old result {place}": queries + row for place, row in enumerate(first, 1)}
     for number, (name, image) in enumerate(owners.items()):
         left, top = LIST_WIDTH * (number % 2), 0.65 + pitch * (1 + number // 2)
         axes.text(left, top - 0.2, f"Reciprocal neighbours of {name}")
@@ -105,9 +97,7 @@ def _relation(study: Study, query: int, split: Split, row: int) -> str:
     if str(split.ids[row]) != str(study.query.ids[query]):
         return "ignored" if is_junk(split.ids[row : row + 1])[0] else "wrong"
     cameras = split.cameras, study.query.cameras
-    own_camera = (
-        cameras[0] is not None and cameras[1] is not None and str(cameras[0][row]) == str(cameras[1][query])
-    )
+    own_camera = cameras[0] is not None and cameras[1] is not None and str(cameras[0][row]) == str(cameras[1][query])
     return "ignored" if own_camera else "right"
 
 
@@ -128,14 +118,8 @@ def _image(axes: Axes, study: Study, split: Split, row: int, kind: str, left: fl
             va="center",
         )
     else:
-        axes.imshow(
-            picture, extent=(left, left + width, top + TALL, top), aspect="auto", interpolation="none"
-        )
-    axes.add_patch(
-        Rectangle((left, top), width, TALL, fill=False, color=colour, linestyle=dashes, linewidth=1.2)
-    )
+        axes.imshow(picture, extent=(left, left + width, top + TALL, top), aspect="auto", interpolation="none")
+    axes.add_patch(Rectangle((left, top), width, TALL, fill=False, color=colour, linestyle=dashes, linewidth=1.2))
     if sign:
         badge = {"boxstyle": "square,pad=0.08", "color": colour}
-        axes.text(
-            middle, top + TALL - 0.24, sign, color="white", size=6.5, ha="center", va="center", bbox=badge
-        )
+        axes.text(middle, top + TALL - 0.24, sign, color="white", size=6.5, ha="center", va="center", bbox=badge)

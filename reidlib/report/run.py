@@ -28,13 +28,15 @@ def run_report(
     if out.resolve() in (source.resolve(), (source / "report").resolve()):
         raise InputError(f"{out} holds the study's source; choose another --out")
     if images is not None:
-        Album(images)
+        Album(images)  # refuses a missing folder before the work
+    elif data is not None and (data / "images_cuhk03").is_dir():
+        images = data / "images_cuhk03"
     with staged(out) as stage:
         converted = None if data is None else _convert(data, load, stage.parent)
         if data is None:
             _tell("No data was given, so this run uses synthetic pedestrians.")
-        photos = images and str(images.absolute())
-        parameters = {"data": converted and str(converted), "out": str(stage), "images": photos}
+        photos = str(images.absolute()) if images else None
+        parameters = {"data": str(converted) if converted else None, "out": str(stage), "images": photos}
         (stage / "notebooks").mkdir()
         executed = {}
         for number, path in enumerate(notebooks, 1):

@@ -17,16 +17,12 @@ def packaged() -> Path:
 def notebooks_in(source: Path) -> list[Path]:
     notebooks = sorted(source.glob(PATTERNS[0]))
     if not notebooks or not (source / "report/report.tex").is_file():
-        raise InputError(
-            f"{source} lacks notebooks/ or report/report.tex; `reidlib copy DIR` makes such a folder"
-        )
+        raise InputError(f"{source} lacks notebooks/ or report/report.tex; `reidlib copy DIR` makes such a folder")
     return notebooks
 
 
 def copy_sources(target: Path) -> None:
-    files = [
-        path.relative_to(packaged()) for pattern in PATTERNS for path in sorted(packaged().glob(pattern))
-    ]
+    files = [path.relative_to(packaged()) for pattern in PATTERNS for path in sorted(packaged().glob(pattern))]
     if taken := [file for file in files if (target / file).exists()]:
         raise InputError(f"{target / taken[0]} exists; copy into another folder")
     for file in files:

@@ -39,9 +39,7 @@ class Study:
     `data` None is the synthetic set. `out` None is `$REIDLIB_OUT`, or else `../build/lab`.
     """
 
-    def __init__(
-        self, notebook: str, data: str | None = None, out: str | None = None, images: str | None = None
-    ):
+    def __init__(self, notebook: str, data: str | None = None, out: str | None = None, images: str | None = None):
         style.apply()
         self.notebook = notebook
         self.out = Path(out or os.environ.get("REIDLIB_OUT") or "../build/lab").expanduser()

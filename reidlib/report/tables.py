@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from reidlib.latex import booktabs, escape
+from reidlib.markup import booktabs, escape, html_table, text_table
 from reidlib.report import original
 from reidlib.report.claims import check_claims
 from reidlib.report.findings import Findings
 from reidlib.report.prose import seconds
-from reidlib.scoring.compare import TESTED, html_table, with_interval
+from reidlib.scoring.compare import TESTED, with_interval
 from reidlib.scoring.scores import heading
 
 SIGNS = {"better": " ▲", "worse": " ▼"}
@@ -32,15 +32,13 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
     def to_latex(self) -> str:
-        return booktabs(
-            self.columns, [escape(cell) for cell in self.header], [list(map(_latex, r)) for r in self.rows]
-        )
+        return booktabs(self.columns, [escape(cell) for cell in self.header], [list(map(_latex, r)) for r in self.rows])
 
     def _repr_html_(self) -> str:
         return html_table(self.header, self.rows)
 
     def __repr__(self) -> str:
-        return "\n".join(" | ".join(row) for row in (self.header, *self.rows))
+        return text_table(self.header, self.rows)
 
 
 def all_tables(findings: Findings) -> dict[str, Table]:
@@ -90,9 +88,7 @@ def _ap_kinds(findings: Findings) -> Table:
     for name in findings.rows["results"]:
         method = findings.methods[name]
         others = [with_interval(method.scores.with_ap(kind), "mAP") for kind in kinds]
-        rows.append(
-            [method.label, with_interval(method.scores, "mAP"), *others, with_interval(method.scores, "mINP")]
-        )
+        rows.append([method.label, with_interval(method.scores, "mAP"), *others, with_interval(method.scores, "mINP")])
     return Table("lllll", ["", *(heading("mAP", kind) for kind in ("standard", *kinds)), "mINP"], rows)
 
 

@@ -1,13 +1,12 @@
 """Several methods on the same queries: scores with intervals, and verdicts from paired tests."""
 
 from collections.abc import Iterable, Mapping
-from html import escape as escape_html
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from reidlib.errors import InputError
-from reidlib.latex import booktabs, escape
+from reidlib.markup import booktabs, escape, html_table, text_table
 from reidlib.scoring.pairing import order_like
 from reidlib.scoring.scores import Scores, heading, mean_of
 
@@ -33,37 +32,25 @@ class Difference(NamedTuple):
 
 def compare(scores: Mapping[str, Scores], baseline: str | None = None) -> "Comparison":
     """Test each named result against `baseline`, by default the first, in top-1 and mAP."""
-    if (
-        not isinstance(scores, Mapping)
-        or not all(isinstance(s, Scores) for s in scores.values())
-        or len(scores) < 2
-    ):
-        raise InputError(
-            "compare takes a dict of at least two names, each with the Scores that evaluate gave"
-        )
+    if not isinstance(scores, Mapping) or not all(isinstance(s, Scores) for s in scores.values()) or len(scores) < 2:
+        raise InputError("compare takes a dict of at least two names, each with the Scores that evaluate gave")
     return Comparison(scores, next(iter(scores)) if baseline is None else baseline)
 
 
 class Comparison:
     """What `compare` returns. It prints as a table, and shows as one in a notebook."""
 
-    def __init__(
-        self, scores: Mapping[str, Scores], baseline: str, also: Iterable[tuple[str, str]] = ()
-    ) -> None:
+    def __init__(self, scores: Mapping[str, Scores], baseline: str, also: Iterable[tuple[str, str]] = ()) -> None:
         """`also` lists further pairs to test; they join the family that Holm's correction covers."""
         from reidlib.scoring.uncertainty import holm, paired_p_value  # scipy.stats is slow to import
 
         if baseline not in scores:
             raise InputError(f"the baseline {baseline!r} is not one of {', '.join(map(repr, scores))}")
         if len(kinds := {result.ap for result in scores.values()}) > 1:
-            raise InputError(
-                f"the scores mix kinds of AP ({', '.join(sorted(kinds))}); convert them with .with_ap"
-            )
+            raise InputError(f"the scores mix kinds of AP ({', '.join(sorted(kinds))}); convert them with .with_ap")
         self._scores, self.baseline = dict(scores), baseline
         first = scores[baseline]
-        orders = {
-            name: order_like(first, result, f"{baseline} and {name}") for name, result in scores.items()
-        }
+        orders = {name: order_like(first, result, f"{baseline} and {name}") for name, result in scores.items()}
         pairs = [(name, baseline) for name in scores if name != baseline]
         pairs += [pair for pair in also if set(pair) <= scores.keys() and pair not in pairs]
         gaps = {
@@ -73,8 +60,7 @@ class Comparison:
         }
         p_values = holm(np.array([paired_p_value(gap, first.query_ids) for gap in gaps.values()]))
         self._differences = {
-            key: _judged(float(np.nanmean(gap)), float(p))
-            for (key, gap), p in zip(gaps.items(), p_values, strict=True)
+            key: _judged(float(np.nanmean(gap)), float(p)) for (key, gap), p in zip(gaps.items(), p_values, strict=True)
         }
 
     def difference(self, name: str, measure: str = "mAP", against: str | None = None) -> Difference:
@@ -101,9 +87,7 @@ class Comparison:
             for name, scores in self._scores.items()
             for measure in TESTED
         ]
-        return pd.DataFrame(
-            rows, columns=["name", "measure", "score", "low", "high", "verdict", "difference", "p"]
-        )
+        return pd.DataFrame(rows, columns=["name", "measure", "score", "low", "high", "verdict", "difference", "p"])
 
     def to_latex(self) -> str:
         """A tabular for the booktabs package, with the caveats in a comment above it."""
@@ -111,10 +95,8 @@ class Comparison:
         return f"% {CAVEAT}\n" + booktabs("lrlrl", header, rows)
 
     def __repr__(self) -> str:
-        cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        return "\n".join([*lines, "", CAVEAT.replace(". ", ".\n")])
+        header, *rows = self._cells()
+        return text_table(header, rows) + "\n\n" + CAVEAT.replace(". ", ".\n")
 
     def _repr_html_(self) -> str:
         header, *rows = self._cells()
@@ -136,23 +118,10 @@ class Comparison:
 
 
 def _judged(size: float, p_value: float) -> Difference:
-    return Difference(
-        "unclear" if p_value > SIGNIFICANCE else "better" if size > 0 else "worse", size, p_value
-    )
+    return Difference("unclear" if p_value > SIGNIFICANCE else "better" if size > 0 else "worse", size, p_value)
 
 
 def with_interval(scores: Scores, measure: str, unit: str = "") -> str:
     low, high = scores.interval(measure)
     bounds = "[no interval]" if np.isnan(low) else f"[{100 * low:.1f}, {100 * high:.1f}]"
     return f"{100 * mean_of(scores, measure):.1f}{unit} {bounds}"
-
-
-def html_table(header: list[str], rows: list[list[str]]) -> str:
-    def line(tag: str, cells: list[str]) -> str:
-        return (
-            "<tr>"
-            + "".join(f'<{tag} style="text-align:left">{escape_html(c)}</{tag}>' for c in cells)
-            + "</tr>"
-        )
-
-    return "\n".join(["<table>", line("th", header), *(line("td", row) for row in rows), "</table>"])

@@ -36,9 +36,7 @@ def evaluate(
     """
     ap = checked_ap(ap)
     relevance = Relevance(query_ids, gallery_ids, query_cameras, gallery_cameras)
-    files = (
-        None if query_files is None else as_column(query_files, "query files", relevance.queries).astype(str)
-    )
+    files = None if query_files is None else as_column(query_files, "query files", relevance.queries).astype(str)
     top = 0 if top is None else min(as_count(top, "top"), relevance.gallery)
     require_memory(16 * relevance.queries * top, f"keeping the top {top:,} of each query", "ask for fewer")
     ranks, matches, best = [], [], []
@@ -47,9 +45,7 @@ def evaluate(
         ranks.append(found[np.lexsort((found, row))])
         matches.append(np.bincount(row, minlength=len(block)))
         best.append(best_columns(block, top) if top else np.empty((len(block), 0), np.int64))
-    scores = Scores(
-        np.concatenate(ranks), np.concatenate(matches), relevance.query_ids, ap, np.vstack(best), files
-    )
+    scores = Scores(np.concatenate(ranks), np.concatenate(matches), relevance.query_ids, ap, np.vstack(best), files)
     _warn_if_reversed(scores, relevance.gallery - len(relevance.junk))
     return scores
 

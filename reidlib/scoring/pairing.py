@@ -18,20 +18,16 @@ def order_like(first: Scores, second: Scores, names: str) -> Array:
         raise refuse(f"one has {len(first.query_ids):,} queries and the other {len(second.query_ids):,}")
     order = np.arange(len(first.query_ids))
     if files := _distinct_names(first, second):
-        if (absent := np.setdiff1d(*files)).size:
+        if (absent := np.setdiff1d(files[0], files[1])).size:
             raise refuse(f"the query {str(absent[0])!r} is in only one of them")
         order[np.argsort(files[0])] = np.argsort(files[1])
     # Two exports may number the same people differently, but must group the queries alike.
     ours, theirs = shared_codes(first.query_ids)[0], shared_codes(second.query_ids[order])[0]
     renumbered = len(np.unique(ours * len(ours) + theirs)) == ours.max() + 1 == theirs.max() + 1
-    if not (renumbered if files else np.array_equal(*shared_codes(first.query_ids, second.query_ids))):
-        raise refuse(
-            "their queries' identities differ" + ("" if files else ", and no file names say which is which")
-        )
+    if not (renumbered if files else np.array_equal(first.query_ids.astype(str), second.query_ids.astype(str))):
+        raise refuse("their queries' identities differ" + ("" if files else ", and no file names say which is which"))
     if not np.array_equal(first._matches, second._matches[order]):
-        raise refuse(
-            "their queries have different numbers of true matches, so the galleries or cameras differ"
-        )
+        raise refuse("their queries have different numbers of true matches, so the galleries or cameras differ")
     return order
 
 

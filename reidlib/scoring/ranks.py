@@ -38,9 +38,7 @@ class Relevance:
         self._by_person = np.argsort(self.gallery_people, kind="stable")
         in_order = self.gallery_people[self._by_person]
         self._first = np.searchsorted(in_order, people)
-        self._shots = np.where(
-            is_junk(self.query_ids), 0, np.searchsorted(in_order, people, "right") - self._first
-        )
+        self._shots = np.where(is_junk(self.query_ids), 0, np.searchsorted(in_order, people, "right") - self._first)
         self.has_match = self._shots > 0
         if not self.has_match.any():
             raise InputError(
@@ -75,9 +73,7 @@ class Relevance:
                 start += len(block)
                 yield block, row, column
         if start != self.queries:
-            raise (
-                self._misfit(start, self.gallery) if start else InputError("the blocks are empty or used up")
-            )
+            raise (self._misfit(start, self.gallery) if start else InputError("the blocks are empty or used up"))
 
     def _same_person(self, queries: slice) -> tuple[Array, Array]:
         shots = self._shots[queries]

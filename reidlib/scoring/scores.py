@@ -7,6 +7,7 @@ import numpy as np
 
 from reidlib.arrays import Array, as_count
 from reidlib.errors import InputError
+from reidlib.markup import html_table, text_table
 from reidlib.scoring.ranks import places_within
 
 AP_KINDS = ("standard", "trapezoid", "eleven-point")
@@ -54,9 +55,7 @@ class Scores:
     def cmc(self, max_rank: int = 50) -> Array:
         """`rank(1)` to `rank(max_rank)`."""
         first = np.sort(self.per_query("first"))[: self.queries]
-        return (
-            np.searchsorted(first, np.arange(as_count(max_rank, "max_rank")) + 1, side="right") / self.queries
-        )
+        return np.searchsorted(first, np.arange(as_count(max_rank, "max_rank")) + 1, side="right") / self.queries
 
     def with_ap(self, kind: str) -> "Scores":
         """The same ranking under another kind of AP."""
@@ -88,12 +87,11 @@ class Scores:
 
     def __repr__(self) -> str:
         headings, cells = self._table()
-        widths = [max(map(len, pair)) for pair in zip(headings, cells, strict=True)]
-        return "\n".join("  ".join(map(str.rjust, line, widths)) for line in (headings, cells))
+        return text_table(headings, [cells])
 
     def _repr_html_(self) -> str:
         headings, cells = self._table()
-        return f"<table><tr><th>{'</th><th>'.join(headings)}</th></tr><tr><td>{'</td><td>'.join(cells)}</td></tr></table>"
+        return html_table(headings, [cells])
 
     def _table(self) -> tuple[list[str], list[str]]:
         headings = [heading(measure, self.ap) for measure in MEASURES]

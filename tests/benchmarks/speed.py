@@ -42,9 +42,7 @@ def megabytes(job):
 def command(*arguments):
     """The time and peak resident gigabytes of a whole `reidlib` command."""
     started = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, "-c", GO_BETWEEN, sys.executable, "-m", "reidlib", *arguments]
-    )
+    peak = subprocess.check_output([sys.executable, "-c", GO_BETWEEN, sys.executable, "-m", "reidlib", *arguments])
     return time.perf_counter() - started, int(peak) / 1e9
 
 
@@ -129,9 +127,7 @@ def small(peer):
     )
 
     own, peak = command("evaluate", file := inputs.market1501_file(), "--rerank", "k-reciprocal")
-    row(
-        f"`reidlib evaluate --rerank k-reciprocal`, {file.stem}", f"{own:.1f} s, {peak:.2f} GB in all", "", ""
-    )
+    row(f"`reidlib evaluate --rerank k-reciprocal`, {file.stem}", f"{own:.1f} s, {peak:.2f} GB in all", "", "")
 
 
 def large(_):

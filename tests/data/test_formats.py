@@ -71,17 +71,13 @@ def test_the_demo_is_as_hard_as_real_data_and_stays_labelled(tmp_path, cli):
 
 
 def test_pr_data_picks_the_protocol_that_fits(pr_data, arrays, clean):
-    longer = {
-        name: np.vstack([a, a[:1]]) if "idx" not in name else a for name, a in protocol_of(arrays).items()
-    }
+    longer = {name: np.vstack([a, a[:1]]) if "idx" not in name else a for name, a in protocol_of(arrays).items()}
     savemat(pr_data / PROTOCOL.replace("labeled", "detected"), longer)
     assert digest(reidlib.load(pr_data)) == clean
 
 
 def test_indented_json(pr_data, arrays, clean):
-    (pr_data / "feature_data.json").write_text(
-        json.dumps(joined(arrays, "features").tolist(), indent=1), "utf-8-sig"
-    )
+    (pr_data / "feature_data.json").write_text(json.dumps(joined(arrays, "features").tolist(), indent=1), "utf-8-sig")
     assert digest(reidlib.load(pr_data)) == clean
 
 
@@ -198,9 +194,7 @@ def test_a_truncated_file_is_named(tmp_path, arrays, refusal, name, save, share)
     assert f"{name}: cannot be read; is it truncated" in refusal("evaluate", path)
 
 
-@pytest.mark.parametrize(
-    ("shape", "message"), [((10**9, 2048), "past the limit"), ((10**4, 2048), "truncated")]
-)
+@pytest.mark.parametrize(("shape", "message"), [((10**9, 2048), "past the limit"), ((10**4, 2048), "truncated")])
 def test_a_small_npz_that_declares_a_huge_array(tmp_path, arrays, refusal, shape, message):
     del arrays["query_features"]
     np.savez(tmp_path / "a.npz", **arrays)

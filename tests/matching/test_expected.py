@@ -41,9 +41,7 @@ def assert_reproduces(scores, row):
 
 
 def scored(data, distances):
-    return reidlib.evaluate(
-        distances, data.query.ids, data.gallery.ids, data.query.cameras, data.gallery.cameras
-    )
+    return reidlib.evaluate(distances, data.query.ids, data.gallery.ids, data.query.cameras, data.gallery.cameras)
 
 
 @pytest.mark.parametrize("row", METRIC_ROWS)
@@ -69,9 +67,7 @@ def test_rerank(cuhk03, expected, setting):
 
 def test_rerank_given_squared_distances_as_torchreid_does(cuhk03, expected):
     q, g = cuhk03.query.features, cuhk03.gallery.features
-    distances = reidlib.compat.re_ranking(
-        reidlib.distances(q, g), reidlib.distances(q, q), reidlib.distances(g, g)
-    )
+    distances = reidlib.compat.re_ranking(reidlib.distances(q, g), reidlib.distances(q, q), reidlib.distances(g, g))
     row = expected["rerank k1=20 k2=6 lambda=0.3, given squared distances as torchreid does"]
     assert_reproduces(scored(cuhk03, distances), row)
 
@@ -102,8 +98,7 @@ def test_the_original_studys_top_k(shared):
     hits = np.column_stack([hits, np.ones(len(hits), bool)])
     people = np.arange(len(hits)) + 1
     blocks = (
-        np.where(np.repeat(people, 21) == person, np.tile(np.arange(21), len(hits)), 99)[None]
-        for person in people
+        np.where(np.repeat(people, 21) == person, np.tile(np.arange(21), len(hits)), 99)[None] for person in people
     )
     scores = reidlib.evaluate(blocks, people, (hits * people[:, None]).ravel())
     assert [round(100 * scores.rank(k), 1) for k in (1, 5, 10)] == [47.0, 66.9, 74.9]

@@ -20,9 +20,7 @@ from tests.simulate import simulate
 
 def matrix(pipeline, data, change=lambda x: x):
     q, g, train = data.query, data.gallery, replace(data.train, features=change(data.train.features))
-    return np.vstack(
-        list(pipeline.blocks(change(q.features), change(g.features), q.cameras, g.cameras, train))
-    )
+    return np.vstack(list(pipeline.blocks(change(q.features), change(g.features), q.cameras, g.cameras, train)))
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -55,9 +53,7 @@ def test_every_step_composes_and_copes_with_five_images(small, rerank):
     pipeline = Pipeline(metric="xqda", centre_cameras=True, average=4, rerank=rerank)
     before = small.gallery.features.copy()
     assert pipeline.evaluate(small).mean_ap > Pipeline().evaluate(small).mean_ap
-    assert np.isfinite(
-        matrix(pipeline, replace(small, query=small.query[:2], gallery=small.gallery[:3]))
-    ).all()
+    assert np.isfinite(matrix(pipeline, replace(small, query=small.query[:2], gallery=small.gallery[:3]))).all()
     np.testing.assert_array_equal(small.gallery.features, before)
 
 
@@ -123,9 +119,7 @@ def test_gcr_whitens_alike_with_more_or_fewer_images_than_dimensions(small, imag
 @pytest.mark.parametrize("clusters", [1, 180])
 def test_one_cluster_or_one_per_image_is_the_plain_search(small, clusters):
     problem, search = (small.query, small.gallery), ClusterSearch(small.gallery.features, clusters)
-    assert score(problem, search.blocks(small.query.features)).mean_ap == pytest.approx(
-        score(problem).mean_ap
-    )
+    assert score(problem, search.blocks(small.query.features)).mean_ap == pytest.approx(score(problem).mean_ap)
     assert search.comparisons(small.query.features) == 181
 
 

@@ -44,9 +44,7 @@ def test_ca_jaccard_follows_the_definition(pool, k1, k2, camera_count, tile):
     query, gallery = np.split(pool, [1])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(graph, "TILE", tile)
-        blocks = reidlib.Pipeline(rerank="ca-jaccard", k1=k1, k2=k2).blocks(
-            query, gallery, cameras[:1], cameras[1:]
-        )
+        blocks = reidlib.Pipeline(rerank="ca-jaccard", k1=k1, k2=k2).blocks(query, gallery, cameras[:1], cameras[1:])
     expected = definitions.ca_jaccard(query, gallery, cameras, k1, k2, 0.3)
     np.testing.assert_allclose(np.vstack(list(blocks)), expected, atol=1e-5)
 

@@ -12,9 +12,7 @@ from tests.simulate import simulate
 def test_a_sweep_scores_as_separate_runs_do(small):
     sweep = Sweep([(small.query, small.gallery)])
     for k1, k2, lambda_value in [(3, 1, 0.3), (9, 3, 0), (30, 10, 0.8)]:
-        alone = reidlib.Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value).evaluate(
-            small
-        )
+        alone = reidlib.Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value).evaluate(small)
         assert sweep.merit(k1, k2, lambda_value) == pytest.approx((alone.rank(1), alone.mean_ap), abs=5e-4)
 
 

@@ -31,12 +31,8 @@ def test_scores_follow_the_definition(seed, queries, images, levels, kind):
     blocks = iter(np.array_split(distances, min(3, queries)))
     scores = reidlib.evaluate(blocks, query_ids, gallery_ids, query_cameras, gallery_cameras, kind, top=4)
     assert (scores.queries, scores.skipped) == (len(hits), queries - len(hits))
-    assert scores.mean_ap == pytest.approx(
-        np.mean([definitions.average_precision(row, kind) for row in hits])
-    )
-    assert scores.mean_inp == pytest.approx(
-        np.mean([row.sum() / (np.flatnonzero(row)[-1] + 1) for row in hits])
-    )
+    assert scores.mean_ap == pytest.approx(np.mean([definitions.average_precision(row, kind) for row in hits]))
+    assert scores.mean_inp == pytest.approx(np.mean([row.sum() / (np.flatnonzero(row)[-1] + 1) for row in hits]))
     top_k = [np.mean([row[:k].any() for row in hits]) for k in range(1, 11)]
     assert scores.cmc(10) == pytest.approx(top_k)
     assert scores.rank(3) == pytest.approx(top_k[2])

@@ -1,5 +1,6 @@
-"""Text and tables for pdfLaTeX."""
+"""Tables as plain text, HTML and LaTeX, in which a user's text stays text."""
 
+import html
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -27,7 +28,7 @@ _MISSING_FROM_T1 = "ĦħĸĿŀŉŦŧſ"
 
 
 def escape(text: object) -> str:
-    """Text that stays text. A letter that the standard fonts lack is printed as its code point."""
+    """For pdfLaTeX. A letter that the standard fonts lack is printed as its code point."""
     return "".join(map(_character, unicodedata.normalize("NFC", str(text))))
 
 
@@ -46,3 +47,15 @@ def booktabs(columns: str, header: Sequence[str], rows: Iterable[Sequence[str]])
     head, *body = (" & ".join(cells) + r" \\" for cells in (header, *rows))
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def line(tag: str, cells: Sequence[str]) -> str:
+        return "<tr>" + "".join(f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells) + "</tr>"
+
+    return "\n".join(["<table>", line("th", header), *(line("td", row) for row in rows), "</table>"])
+
+
+def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))

@@ -1,0 +1,30 @@
+# The same set-up from conda-forge:
+#   micromamba create -f environment.yml && micromamba activate reidlib && make report VENV=
+name: reidlib
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - h5py>=3.11
+  - hypothesis>=6.100
+  - ipykernel>=6.29
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - mypy>=1.15
+  - nbconvert>=7.16
+  - nbval>=0.11
+  - numpy>=2.0
+  - pandas>=2.2
+  - papermill>=2.6
+  - pillow>=10.3
+  - psutil>=5.9
+  - pytest>=8.2
+  - ruff>=0.11
+  - scikit-learn>=1.6
+  - scipy>=1.15
+  - seaborn>=0.13
+  - tqdm>=4.66
+  - pip
+  - pip:
+      - --editable .

@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.io import savemat
+
+import reidlib
+from reidlib.data.photos import Album, open_photo
+from reidlib.embed.folders import list_photos
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def listed(folder, protocol=None):
+    return [photo[:3] for photo in list_photos(folder, protocol)]
+
+
+def test_market1501_inside_its_archives_folder(tmp_path):
+    gallery = [
+        "-1_c1s1_000401_03.jpg",
+        "0000_c2s1_0_01.JPG",
+        "0810_c4s4_037210_01.jpg.jpg",
+        "Thumbs.db",
+        "._0810_c1.jpg",
+    ]
+    touch(tmp_path / "Market-1501-v15.09.15", "query/0810_c1s1_0_00.jpg", *(f"bounding_box_test/{n}" for n in gallery))
+    assert listed(tmp_path) == [("query", 810, 1), ("gallery", -1, 1), ("gallery", 0, 2), ("gallery", 810, 4)]
+
+
+def test_cuhk03_np_asks_which_half(tmp_path):
+    for half in ("labeled", "detected"):
+        touch(
+            tmp_path / half,
+            "bounding_box_train/0002_c1_1.png",
+            "query/0001_c1_1.png",
+            "bounding_box_test/0001_c2_6.png",
+        )
+    assert listed(tmp_path / "labeled") == [("train", 2, 1), ("query", 1, 1), ("gallery", 1, 2)]
+    with pytest.raises(reidlib.InputError, match="both detected/ and labeled/"):
+        listed(tmp_path)
+
+
+def test_veri(tmp_path):
+    touch(tmp_path, "image_query/0002_c002_00030600_0.jpg", "image_test/0002_c019_00030600_0.jpg")
+    assert listed(tmp_path) == [("query", 2, 2), ("gallery", 2, 19)]
+
+
+def test_msmt17(tmp_path):
+    for name, camera in {"train": "01", "val": "02", "query": "03", "gallery": "15"}.items():
+        (tmp_path / f"list_{name}.txt").write_text(f"0000/0000_000_{camera}_0303morning_0015_0.jpg 0\r\n\r\n")
+    touch(tmp_path, "train/x", "test/x")
+    assert listed(tmp_path) == [("train", 0, 1), ("train", 0, 2), ("query", 0, 3), ("gallery", 0, 15)]
+    assert [photo.path.parts[-3] for photo in list_photos(tmp_path)] == ["train", "train", "test", "test"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["images_labeled/1_001_1_01.png", "images_labeled/1_002_1_01.png", "images_labeled/1_002_2_06.png"],
+        ["labeled/train/0000_00.jpg", "labeled/val/0000_00.jpg", "labeled/val/0000_05.jpg"],
+    ],
+)
+def test_cuhk03_under_its_protocol(tmp_path, names):
+    files = np.array([["1_001_1_01.png"], ["1_002_1_01.png"], ["1_002_2_06.png"], ["2_001_1_01.png"]], object)
+    split = {"train_idx": [1, 4], "query_idx": [2], "gallery_idx": [3]}
+    savemat(tmp_path / "split.mat", {"labels": [1, 2, 2, 3], "camId": [1, 1, 2, 1], "filelist": files, **split})
+    touch(tmp_path, *names)
+    with pytest.warns(reidlib.InputWarning, match="3 of the protocol's 4"):
+        assert listed(tmp_path, tmp_path / "split.mat") == [("query", 2, 1), ("gallery", 2, 2), ("train", 1, 1)]
+    with pytest.raises(reidlib.InputError, match="--protocol"):
+        listed(tmp_path)
+
+
+def test_a_table_names_a_missing_photograph(tmp_path):
+    (tmp_path / "images.csv").write_text("split;id;camera;file\nquery;Zoë;a;x\\1.jpg\ngallery;Zoë;b;2.jpg\n", "utf-8")
+    touch(tmp_path, "x/1.jpg")
+    with pytest.raises(reidlib.InputError, match=r"'2\.jpg' is missing"):
+        listed(tmp_path)
+    touch(tmp_path, "y/2.jpg")
+    assert listed(tmp_path) == [("query", "Zoë", "a"), ("gallery", "Zoë", "b")]
+
+
+def test_an_album_follows_another_machines_paths_but_does_not_guess(tmp_path):
+    touch(tmp_path, "query/1.jpg", "gallery/1.jpg")
+    assert Album(tmp_path).find("/data/sets/query/1.jpg") == tmp_path / "query/1.jpg"
+    assert Album(tmp_path).find("1.jpg") is None
+
+
+@pytest.mark.parametrize(("mode", "colour"), [("L", 128), ("RGBA", (128, 128, 128, 255)), ("I;16", 128 * 257)])
+def test_other_kinds_of_image_become_rgb(tmp_path, mode, colour):
+    Image.new(mode, (4, 8), colour).save(tmp_path / "a.png")
+    assert open_photo(tmp_path / "a.png").getpixel((0, 0)) == (128, 128, 128)
+
+
+def test_exif_rotation_is_applied(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (8, 4)).save(tmp_path / "a.JPG", exif=exif)
+    assert open_photo(tmp_path / "a.JPG").size == (4, 8)

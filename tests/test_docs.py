@@ -1,0 +1,69 @@
+"""The docs' examples run. The one in own-method.md needs a whole report, so it is in report/test_run.py."""
+
+import argparse
+import re
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import reidlib
+from reidlib.cli import _parser
+from reidlib.data.synthetic import demo
+from tests.examples import ROOT, blocks
+
+PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
+
+
+@pytest.fixture(autouse=True)
+def users_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = demo()[0]
+    for name in ("features.npz", "epoch120.npz"):
+        data.save(name)
+    coarse = [replace(split, features=split.features[:, ::9]) for split in (data.query, data.gallery)]
+    reidlib.Dataset(*coarse, synthetic=True).save("epoch60.npz")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/protocol.md"])
+def test_python_examples(page):
+    assert blocks(page, "python")
+    exec("\n".join(blocks(page, "python")), {})
+
+
+def test_the_export_from_pytorch():
+    torch = pytest.importorskip("torch", reason="the embed extra is not installed")
+    data = demo()[0]
+    loaders = {
+        f"{name}_loader": torch.utils.data.DataLoader(list(zip(*vars(split).values(), strict=True)), 64)
+        for name, split in (("query", data.query), ("gallery", data.gallery), ("train", data.train))
+    }
+    exec(blocks("docs/your-features.md", "python")[0], {"model": torch.nn.Identity(), "device": "cpu", **loaders})
+    exported = reidlib.load("features.npz")
+    assert not exported.synthetic
+    for field, array in vars(data.gallery).items():
+        np.testing.assert_array_equal(getattr(exported.gallery, field), array)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_parse_and_the_quick_ones_run(page, cli):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        if line.startswith("reidlib "):
+            arguments = shlex.split(line, comments=True)[1:]
+            assert _parser().parse_args(arguments).run
+            if arguments[0] in ("evaluate", "compare", "copy"):
+                assert cli(*arguments)[0] == 0, line
+
+
+def test_the_reference_names_every_flag_and_public_name():
+    reference = (ROOT / "docs/api.md").read_text("utf-8")
+    (commands,) = (action for action in _parser()._actions if isinstance(action, argparse._SubParsersAction))
+    flags = {flag for command in commands.choices.values() for flag in re.findall(r"--[\w-]+", command.format_usage())}
+    assert [name for name in (*flags, *reidlib.__all__) if name not in reference] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", (ROOT / page).read_text("utf-8"))
+    assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []

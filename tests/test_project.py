@@ -1,0 +1,45 @@
+"""The lists that must stay in step."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import nbformat
+import pytest
+from packaging.requirements import Requirement
+
+from reidlib.report.sources import PATTERNS, notebooks_in
+
+ROOT = Path(__file__).parents[1]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+NEEDED = PYPROJECT["project"]["dependencies"] + PYPROJECT["project"]["optional-dependencies"]["dev"]
+
+
+def test_the_conda_environment_lists_the_same_packages():
+    listed = re.findall(r"^  - (\S+>=\S+)$", (ROOT / "environment.yml").read_text(), re.MULTILINE)
+    python = "python" + PYPROJECT["project"]["requires-python"]
+    assert sorted(name.replace("matplotlib-base", "matplotlib") for name in listed) == sorted([python, *NEEDED])
+
+
+def test_every_dependency_is_pinned_within_its_range_and_pytorch_is_not():
+    pins = re.findall(r"^([\w.-]+)==(\S+)", (ROOT / "requirements.txt").read_text(), re.MULTILINE)
+    for requirement in map(Requirement, NEEDED):
+        versions = [version for name, version in pins if name == requirement.name]
+        assert versions, requirement
+        assert all(map(requirement.specifier.contains, versions)), requirement
+    assert "torch" not in dict(pins)
+
+
+def test_the_wheel_ships_every_notebook_and_latex_file():
+    files = [path.relative_to(ROOT).as_posix() for pattern in PATTERNS for path in ROOT.glob(pattern)]
+    shipped = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
+    assert shipped == {file: f"reidlib/study/{file}" for file in files}
+
+
+@pytest.mark.parametrize("path", notebooks_in(ROOT), ids=lambda path: path.stem)
+def test_notebooks_are_stored_with_outputs_for_nbval_to_check(path):
+    """nbval passes a cell that was never run, whatever it prints."""
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert "synthetic" in cells[1].outputs[0].data["text/plain"]
+    assert not any("NBVAL" in cell.source for cell in cells)
