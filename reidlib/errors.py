@@ -24,6 +24,16 @@ def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=3)
 
 
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Hold back warnings. Once the block has ended, the list has those that were about the input."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", InputWarning)
+        yield messages
+    messages += [str(warning.message) for warning in caught if warning.category is InputWarning]
+
+
 def require_memory(size: float, what: str, advice: str) -> None:
     """Refuse an allocation of `size` bytes now, rather than be killed half-way through filling it."""
     if size > 2**26 and size > (free := psutil.virtual_memory().available):

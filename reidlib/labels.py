@@ -14,6 +14,7 @@ JUNK = -1
 
 # Exactly three zeros are left alone: 1.000 is a thousand in much of Europe.
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(?:[.,](?:0{0,2}|0{4,}))?|(-1)[.,]000")
+_MISSING_MARKERS = {"#N/A", "#REF!", "#VALUE!", "N/A", "NA", "NULL", "NaN", "None", "nan", "null"}
 _SCIENTIFIC = re.compile(r"-?[0-9][.,]([0-9]+)[eE]\+([0-9]{2})")
 
 
@@ -31,7 +32,9 @@ def as_column(values: ArrayLike, name: str, rows: int | None = None) -> Array:
 def as_labels(values: ArrayLike, name: str, rows: int | None = None) -> Array:
     """Integers if every label is a whole number (7, 7.0 and "007" all are), else trimmed text."""
     column = as_column(values, name, rows)
-    if np.can_cast(column.dtype, np.int64):
+    if np.can_cast(column.dtype, np.int64) or (
+        column.dtype.kind == "f" and (np.abs(column, dtype=float) < 2**63).all() and (column == column.round()).all()
+    ):
         return column.astype(np.int64)
     spellings, first, inverse = np.unique(column.astype(str), return_index=True, return_inverse=True)
     labels = []
@@ -39,6 +42,8 @@ def as_labels(values: ArrayLike, name: str, rows: int | None = None) -> Array:
         if not spelling.strip() or (spelling in ("nan", "None", "<NA>") and not isinstance(column[row], str)):
             raise InputError(f"{name}: row {row} (counting from 0) has no value")
         labels.append(_canonical(spelling, name))
+    if markers := _MISSING_MARKERS.intersection(labels):
+        warn(f"{name}: {min(markers)!r} looks like a missing value, but is read as one name; junk is written -1")
     _warn_of_lookalikes(spellings.tolist(), labels, name)
     whole = all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels)
     return np.array(labels).astype(np.int64 if whole else str)[inverse]

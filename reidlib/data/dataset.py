@@ -74,7 +74,7 @@ class Dataset:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the native `.npz` file."""
-        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
+        with replacing(Path(path).expanduser()) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, **_arrays(self))
 
 

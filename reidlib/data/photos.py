@@ -1,5 +1,6 @@
 """Finding and opening photographs."""
 
+import filecmp
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -43,17 +44,19 @@ class Album:
         self.folder = folder
 
     def find(self, name: str) -> Path | None:
-        """The file at that relative path; else the one whose path ends most like it, if one does."""
+        """The file at that relative path; else the one whose folders agree with the end of it, if no other does."""
         parts = PurePosixPath(name.replace("\\", "/")).parts
         if not parts:
             return None
         if ".." not in parts and parts[0] != "/" and (exact := self.folder.joinpath(*parts)).is_file():
             return exact
-        matches = self._by_name.get(parts[-1].casefold(), [])
-        for depth in range(2, len(parts) + 1):
-            if len(matches) > 1:
-                matches = [path for path in matches if path.parts[-depth:] == parts[-depth:]]
-        return matches[0] if len(matches) == 1 else None
+        matches = [
+            path
+            for path in self._by_name.get(parts[-1].casefold(), [])
+            if all(a == b for a, b in zip(path.relative_to(self.folder).parts[-2::-1], parts[-2::-1], strict=False))
+        ]
+        alike = all(filecmp.cmp(matches[0], other, shallow=False) for other in matches[1:])
+        return matches[0] if matches and alike else None
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:

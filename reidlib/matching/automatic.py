@@ -5,21 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.arrays import Array, query_and_gallery, require_same_width, spans
+from reidlib.arrays import Array, query_and_gallery, require_same_width
 from reidlib.data.dataset import Split
 from reidlib.labels import camera_codes, is_junk, shared_codes
 from reidlib.matching import metrics, practice
-from reidlib.matching.averaging import to_unit_length
-from reidlib.matching.cameras import centre
+from reidlib.matching.clues import camera_gap, group_size
 from reidlib.matching.euclidean import distance_blocks
-from reidlib.matching.neighbours import nearest_columns
 from reidlib.matching.pipeline import Pipeline, prepared_pool
 
 FEWEST_TO_HOLD_OUT = 20  # training identities
 MOST_TRAINING_IMAGES = 16_000
 CLEAR_GAIN = 0.01  # in held-out mAP
 FEWEST_FOR_NEIGHBOURS = 100  # test images
-PROBES, DEPTH = 2000, 120  # images whose sorted distances are looked at, and how far down
 LARGEST_GROUP = 60
 
 
@@ -43,16 +40,24 @@ def auto(
 ) -> Choice:
     """Choose a `Pipeline` for these features. The only identities that it can be given are the training set's.
 
-    Cameras are centred if there are several. XQDA is used if it wins on held-out training identities. The number
-    of images per person, n, is estimated from where the sorted test distances step up. From n = 3 up, the metric is
-    adapted and neighbours are averaged, both over n/2, and k-reciprocal re-ranking follows with k1 = n, k2 = n/3.
-    Below that, CA-Jaccard looks only at the very nearest images in other cameras.
+    Cameras are centred if that brings them closer. XQDA is used if it wins on held-out training identities. The
+    number of images per person, n, is estimated from where the sorted test distances step up. From n = 3 up, the
+    metric is adapted and neighbours are averaged, both over n/2, and k-reciprocal re-ranking follows with k1 = n and
+    k2 = n/3. Below that, CA-Jaccard looks only at the very nearest images in other cameras.
     """
     query, gallery = query_and_gallery(query, gallery)
     cameras = camera_codes(query_cameras, gallery_cameras, len(query), len(gallery))
     several = cameras is not None and bool(cameras.max() > 0)
-    reasons = ["Each camera is centred." if several else "There are no cameras to tell apart, so none is centred."]
-    pipeline, correction = Pipeline(centre_cameras=several), 1.0
+    pipeline, correction = Pipeline(), 1.0
+    reasons = ["There are no cameras to tell apart, so none is centred."]
+    if several and cameras is not None:
+        plain, centred = (
+            camera_gap(prepared_pool(Pipeline(centre_cameras=on), [query, gallery], cameras, None), len(query), cameras)
+            for on in (False, True)
+        )
+        pipeline = Pipeline(centre_cameras=centred < plain - 1e-4)
+        effect = "brings them closer, so it is" if pipeline.centre_cameras else "brings them no closer, so it is not"
+        reasons = [f"Centring the cameras {effect} used."]
 
     if missing := practice.obstacle(train, FEWEST_TO_HOLD_OUT) or metrics.obstacle("xqda", train):
         reasons.append(f"No metric is learnt, as {missing}.")
@@ -64,7 +69,7 @@ def auto(
     if (images := len(query) + len(gallery)) < FEWEST_FOR_NEIGHBOURS:
         reasons.append(f"{images} test images are too few to learn from their neighbours.")
         return Choice(pipeline, tuple(reasons))
-    seen = _group_size(prepared_pool(pipeline, [query, gallery], cameras, train))
+    seen = group_size(prepared_pool(pipeline, [query, gallery], cameras, train), len(query))
     size = int(np.clip(round(seen * correction), 2, LARGEST_GROUP))
     if size < 3:
         use = "only the nearest in other cameras are used" if several else "neighbours are not used"
@@ -108,24 +113,4 @@ def _from_training(plain: Pipeline, train: Split) -> tuple[Pipeline, float, str]
             f"so it is {'used' if wins else 'not used'}."
         )
     # Weak features blur the step, and so show too few images; they never show too many.
-    return chosen, max(float(np.median(shots[held_people])) / _group_size(pool), 1), reason
-
-
-def _group_size(pool: Array) -> int:
-    """Images per person, as the distances show it: a step follows a person's last image in the sorted list.
-
-    Among strangers, the step in log distance from the k-th neighbour to the next is about constant / k. People differ
-    in their number of images, so take the k by which most of the excess over that level has passed, and add one
-    for the image itself.
-    """
-    to_unit_length(centre(pool))
-    probes = pool[:: -(-len(pool) // PROBES)]
-    depth = max(min(DEPTH, len(pool) // 4), 3)
-    blocks = (block[rows] for block in distance_blocks(probes, pool) for rows in spans(len(block), 128))
-    nearest = np.vstack([nearest_columns(block, depth + 1).distances[:, 1:] for block in blocks])
-    steps = np.diff(np.log(np.maximum(nearest, 1e-2 * nearest[:, -1:] + 1e-12))).mean(axis=0)
-    steps *= np.arange(1, len(steps) + 1)
-    smooth = np.convolve(np.pad(steps, 4, mode="reflect"), np.ones(9) / 9, "valid")
-    level = np.minimum.accumulate(smooth[::-1])[::-1]  # the lowest from k on, as it creeps up in a small pool
-    excess = np.cumsum(np.maximum(steps - 1.2 * level, 0))
-    return int(np.searchsorted(excess, 0.7 * excess[-1])) + 2
+    return chosen, max(float(np.median(shots[held_people])) / group_size(pool, len(query)), 1), reason

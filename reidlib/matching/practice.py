@@ -54,6 +54,8 @@ def hardened(train: Split, strength: float, seed: int) -> Split:
     """Blend in other people: one for all of a person's shots from a camera, and half as much of one per image."""
     rng = np.random.default_rng(seed)
     walks = _walks(train)
+    if walks.max() + 1 == len(np.unique(train.ids)):
+        walks = np.arange(len(train))  # a blend that all of a person's images share would set people further apart
     shared, single = (
         rng.integers(len(train), size=walks.max() + 1)[walks],
         rng.integers(len(train), size=len(train)),
@@ -73,14 +75,24 @@ def hardening_strength(train: Split) -> float:
 
 
 def sample_people(splits: list[Split], images: int, seed: int = 0) -> list[Split]:
-    """The splits, cut down to about that many images by keeping random identities of the first one whole."""
+    """The splits, cut down to about that many images by keeping random identities of the first one whole.
+
+    Other images, such as distractors and junk, are kept in the same proportion.
+    """
     people = shared_codes(*(split.ids for split in splits))
     sizes = np.bincount(np.concatenate(people))
     if sizes.sum() <= images:
         return splits
-    order = np.random.default_rng(seed).permutation(np.unique(people[0][~is_junk(splits[0].ids)]))
-    kept = order[: max(np.searchsorted(np.cumsum(sizes[order]), images), 2 * FEWEST_PEOPLE)]
-    return [split[np.isin(codes, kept)] for split, codes in zip(splits, people, strict=True)]
+    rng = np.random.default_rng(seed)
+    share = images / sizes.sum()
+    order = rng.permutation(np.unique(people[0][~is_junk(splits[0].ids)]))
+    kept = order[
+        : max(np.searchsorted(np.cumsum(sizes[order]), share * sizes[order].sum(), "right"), 2 * FEWEST_PEOPLE)
+    ]
+    return [
+        split[np.where(np.isin(codes, order), np.isin(codes, kept), rng.random(len(split)) < share)]
+        for split, codes in zip(splits, people, strict=True)
+    ]
 
 
 def _walks(split: Split) -> Array:

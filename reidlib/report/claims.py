@@ -33,7 +33,7 @@ def check_claims(findings: Findings) -> list[Claim]:
             _differs(findings, "mahalanobis", "worse")
         ),
         f"After PCA, which keeps {other['variance_kept']}% of the variance, it is no better than Euclidean.": (
-            _no_better(findings, "pca-mahalanobis")
+            _after_pca(findings)
         ),
         "Those two do not help because the training features hardly covary.": _low_covariance(findings),
         f"Re-ranking is better (top-1 {theirs['rerank']['rank1']}%, mAP {theirs['rerank']['mAP']}%), "
@@ -72,11 +72,21 @@ def _differs(
 
 def _no_better(findings: Findings, name: str) -> tuple[str, str]:
     found, verdict = _differs(findings, name, "worse")
-    if verdict == UNKNOWN and name in findings.methods:
-        pair = findings.methods[name].scores, findings.methods["euclidean"].scores
-        if all(gap_interval(*pair, measure)[1] < NEGLIGIBLE for measure in TESTED) and pair[0].queries >= 100:
-            verdict = HOLDS
+    if verdict == UNKNOWN and name in findings.methods and _gain_ruled_out(findings, name, "euclidean"):
+        verdict = HOLDS
     return found, verdict
+
+
+def _gain_ruled_out(findings: Findings, name: str, against: str) -> bool:
+    first, second = findings.methods[name].scores, findings.methods[against].scores
+    enough = first.queries >= 1 / NEGLIGIBLE  # fewer queries could not show so small a gain
+    return enough and all(gap_interval(first, second, measure)[1] < NEGLIGIBLE for measure in TESTED)
+
+
+def _after_pca(findings: Findings) -> tuple[str, str]:
+    if "pca-mahalanobis" in findings.methods and not findings.notes["pca_cuts"]:
+        return "There are too few dimensions or training images for PCA to cut anything.", UNKNOWN
+    return _no_better(findings, "pca-mahalanobis")
 
 
 def _low_covariance(findings: Findings) -> tuple[str, str]:
@@ -84,12 +94,15 @@ def _low_covariance(findings: Findings) -> tuple[str, str]:
     if "mahalanobis" not in findings.methods:
         return _not_run(findings, "mahalanobis")
     table, correlation = findings.tables["results"], findings.notes["mean_correlation"]
-    differs = any(table.difference("mahalanobis", m, "standardised").verdict != "unclear" for m in TESTED)
-    found = (
-        f"The mean absolute correlation is {correlation:.2f}. With none, Mahalanobis would equal standardising; "
-        f"it {comparison_phrase(table, 'mahalanobis', 'standardised', 'that')}."
-    )
-    return found, FAILS if differs else HOLDS if correlation < LOW_CORRELATION else UNKNOWN
+    found = f"The mean absolute correlation is {correlation:.2f}."
+    if any(table.difference(name).verdict == "better" for name in ("mahalanobis", "pca-mahalanobis")):
+        return f"{found} At least one of the two does help here.", FAILS
+    pair = "mahalanobis", "standardised"
+    found += f" With none, Mahalanobis would equal standardising; it {comparison_phrase(table, *pair, 'that')}."
+    if any(table.difference(pair[0], measure, pair[1]).verdict != "unclear" for measure in TESTED):
+        return found, FAILS
+    alike = _gain_ruled_out(findings, *pair) and _gain_ruled_out(findings, *pair[::-1])
+    return found, HOLDS if alike and correlation < LOW_CORRELATION else UNKNOWN
 
 
 def _reranking(findings: Findings) -> tuple[str, str]:

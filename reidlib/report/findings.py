@@ -43,6 +43,8 @@ class Findings:
                     self.methods[name] = method
                     table = "results" if notebook in STUDY_NOTEBOOKS else "beyond"
                     rows["ablation" if name.startswith(ABLATION) else table].append(name)
+                elif notebook in others and abs(method.scores.mean_ap - self.methods[name].scores.mean_ap) > 5e-4:
+                    raise InputError(f"{notebook} scores another method under the name {name!r}, which is taken")
             self.notes |= record.notes
             self.skipped |= record.skipped
             self.warnings += [warning for warning in record.warnings if warning not in self.warnings]

@@ -13,7 +13,6 @@ from reidlib.errors import InputError, reading, warn
 
 MANIFEST = ".reidlib-files.json"  # each file that the last run wrote, with its hash
 ALWAYS_WRITTEN = ("index.html", "results.json", "report.tex", "report.pdf")
-EDITABLE = (".tex", ".bib", ".ipynb")
 
 
 @contextmanager
@@ -48,7 +47,7 @@ def _publish(stage: Path, out: Path) -> None:
                 continue
             if _hash(path) == old[name]:
                 path.unlink()
-            elif name in new and path.suffix in EDITABLE:
+            elif name in new:
                 copies = (path.with_name(f"{path.stem}.edited-{number}{path.suffix}") for number in count(1))
                 kept = path.rename(next(copy for copy in copies if not copy.exists()))
                 warn(f"{path} had been edited; your version is now {kept.name}")

@@ -50,6 +50,7 @@ def _to_json(value: Any) -> Any:
         return {
             "match_ranks": value._ranks,
             "matches": value._matches,
+            "gallery": value._gallery,
             "query_ids": value.query_ids,
             "ap": value.ap,
         }
@@ -60,4 +61,4 @@ def _from_json(content: dict[str, Any]) -> Any:
     if "match_ranks" not in content:
         return content
     ranks, matches, ids = (np.array(content[key]) for key in ("match_ranks", "matches", "query_ids"))
-    return Scores(ranks, matches, ids, content["ap"], np.empty((len(ids), 0), np.int64), None)
+    return Scores(ranks, matches, content["gallery"], ids, content["ap"], np.empty((len(ids), 0), np.int64), None)

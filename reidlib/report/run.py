@@ -9,13 +9,14 @@ from pathlib import Path
 
 import nbformat
 
-from reidlib.data.dataset import Dataset
+from reidlib.data.dataset import Dataset, digest
 from reidlib.data.photos import Album
-from reidlib.errors import InputError, warn
+from reidlib.errors import InputError, collected_warnings, warn
 from reidlib.report.execute import execute
 from reidlib.report.output import staged
 from reidlib.report.page import page
 from reidlib.report.pdf import WITHOUT_TEX, build_pdf, has_tex
+from reidlib.report.record import Record
 from reidlib.report.sources import notebooks_in, packaged
 from reidlib.scoring.ranks import Relevance
 
@@ -32,7 +33,7 @@ def run_report(
     elif data is not None and (data / "images_cuhk03").is_dir():
         images = data / "images_cuhk03"
     with staged(out) as stage:
-        converted = None if data is None else _convert(data, load, stage.parent)
+        converted = None if data is None else _convert(data, load, stage)
         if data is None:
             _tell("No data was given, so this run uses synthetic pedestrians.")
         photos = str(images.absolute()) if images else None
@@ -42,13 +43,14 @@ def run_report(
         for number, path in enumerate(notebooks, 1):
             started = time.perf_counter()
             executed[path.stem] = execute(path, parameters)
+            _point_at(executed[path.stem], data=data, out=out / "lab", images=images)
             nbformat.write(executed[path.stem], stage / "notebooks" / path.name)
             _tell(f"[{number}/{len(notebooks)}] {path.stem}: {time.perf_counter() - started:.0f} s")
         results = json.loads((stage / "results.json").read_text("utf-8"))
         # Not copy2 or copytree: an installed package's files may be read-only, and these must not be.
         for file in (source / "report").rglob("[!.]*"):
-            if file.is_file():
-                target = stage / file.relative_to(source / "report")
+            target = stage / file.relative_to(source / "report")
+            if file.is_file() and not target.exists():  # an old figure or table must not replace this run's
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, target)
         if has_tex():
@@ -64,13 +66,24 @@ def run_report(
     print(f"Wrote {written}" + ", from synthetic data" * synthetic)
 
 
-def _convert(path: Path, load: Callable[[Path], Dataset], folder: Path) -> Path:
+def _convert(path: Path, load: Callable[[Path], Dataset], stage: Path) -> Path:
     """Read the data once, and refuse it now if it cannot be scored. The notebooks load this copy."""
-    data = load(path)
+    with collected_warnings() as doubts:
+        data = load(path)
+    for doubt in doubts:
+        warn(doubt)
     Relevance(data.query.ids, data.gallery.ids, data.query.cameras, data.gallery.cameras)
-    converted = folder / f"{path.resolve().name.removesuffix('.npz')}.npz"
+    Record(digest(data), warnings=doubts).write(stage / "records/00_reading.json")
+    converted = stage.parent / f"{path.resolve().name.removesuffix('.npz')}.npz"
     data.save(converted)
     return converted
+
+
+def _point_at(notebook: nbformat.NotebookNode, **paths: Path | None) -> None:
+    """The run's scratch folder will be gone, so give the stored notebook parameters with which it can run again."""
+    for cell in notebook.cells:
+        if "injected-parameters" in cell.metadata.get("tags", ()):
+            cell.source = "\n".join(f"{name} = {path and str(path.absolute())!r}" for name, path in paths.items())
 
 
 def _tell(message: str) -> None:

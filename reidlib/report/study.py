@@ -3,7 +3,6 @@
 import io
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +17,7 @@ from reidlib.data.dataset import Dataset, Split, digest
 from reidlib.data.load import load
 from reidlib.data.photos import Album, open_photo
 from reidlib.data.synthetic import demo
-from reidlib.errors import InputError, InputWarning
+from reidlib.errors import InputError, collected_warnings
 from reidlib.matching.metrics import fit_metric
 from reidlib.matching.pipeline import Pipeline, obstacle, settings
 from reidlib.matching.practice import sample_people
@@ -44,14 +43,13 @@ class Study:
         self.notebook = notebook
         self.out = Path(out or os.environ.get("REIDLIB_OUT") or "../build/lab").expanduser()
         self.name = "synthetic pedestrians" if data is None else Path(data).name.removesuffix(".npz")
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", InputWarning)
+        with collected_warnings() as doubts:
             self.data, self._drawings = demo() if data is None else (load(data), {})
         self.query, self.gallery, self.train = self.data.query, self.data.gallery, self.data.train
         self.record = Record(digest(self.data))
         self._album = Album(Path(images).expanduser()) if images else None
-        for warning in caught:
-            self._warn(str(warning.message))
+        for doubt in doubts:
+            self._warn(doubt)
 
     def __repr__(self) -> str:
         sizes = f"{len(self.query):,} queries, {len(self.gallery):,} gallery and {len(self.train or ()):,} training"
@@ -150,7 +148,7 @@ class Study:
         try:
             if path := self._album.find(name):
                 return np.asarray(open_photo(path).resize((64, 160)))
-            problem = f"no photograph {name} was found" if name else "the data names no photographs"
+            problem = f"found no photograph {name}, or several" if name else "the data names no photographs"
         except InputError as error:
             problem = str(error)
         if not any("drawn as tiles" in warning for warning in self.record.warnings):

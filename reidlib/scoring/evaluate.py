@@ -45,14 +45,17 @@ def evaluate(
         ranks.append(found[np.lexsort((found, row))])
         matches.append(np.bincount(row, minlength=len(block)))
         best.append(best_columns(block, top) if top else np.empty((len(block), 0), np.int64))
-    scores = Scores(np.concatenate(ranks), np.concatenate(matches), relevance.query_ids, ap, np.vstack(best), files)
-    _warn_if_reversed(scores, relevance.gallery - len(relevance.junk))
+    gallery = relevance.gallery - len(relevance.junk)
+    scores = Scores(
+        np.concatenate(ranks), np.concatenate(matches), gallery, relevance.query_ids, ap, np.vstack(best), files
+    )
+    _warn_if_reversed(scores)
     return scores
 
 
-def _warn_if_reversed(scores: Scores, gallery: int) -> None:
+def _warn_if_reversed(scores: Scores) -> None:
     """By chance, a match's place in the list is uniform from 0 to 1: mean 1/2, variance 1/12."""
-    place = (scores._ranks.mean() - 0.5) / gallery
+    place = (scores._ranks.mean() - 0.5) / scores._gallery
     if place > max(0.6, 0.5 + 3 / np.sqrt(12 * scores.queries)):
         warn(
             "true matches rank far worse than chance: were similarities passed as distances? "

@@ -28,6 +28,8 @@ def order_like(first: Scores, second: Scores, names: str) -> Array:
         raise refuse("their queries' identities differ" + ("" if files else ", and no file names say which is which"))
     if not np.array_equal(first._matches, second._matches[order]):
         raise refuse("their queries have different numbers of true matches, so the galleries or cameras differ")
+    if first._gallery != second._gallery:
+        raise refuse(f"one gallery has {first._gallery:,} images and the other {second._gallery:,}, junk aside")
     return order
 
 

@@ -26,6 +26,7 @@ class Scores:
 
     _ranks: Array  # of every true match: by query, then ascending
     _matches: Array  # how many each query has
+    _gallery: int  # images, junk aside
     query_ids: Array
     ap: str
     top: Array  # (queries, top) gallery rows, best first, without the ignored ones; padded with −1

@@ -89,6 +89,7 @@ def test_other_encodings_are_refused_with_the_fix(folder, refusal, encoding):
     [
         (CLEAN.replace("query,7", "query,007"), "'007' and '7' are both read as the number 7"),
         (CLEAN.replace("query,Zoë", "query,zoë"), "differ only in letter case"),
+        (CLEAN.replace("Zoë", "#N/A"), "looks like a missing value"),
         (CLEAN.replace("camera", "view"), "no camera column"),
     ],
 )

@@ -57,3 +57,22 @@ def test_identical_vectors_are_no_crash(images):
 def test_real_features(request, name, floor):
     data = request.getfixturevalue(name)
     assert choose(data).pipeline.evaluate(data).mean_ap >= floor
+
+
+def in_groups(sizes, cameras):
+    """People with these numbers of images, each seen by two of the cameras; the first image is the query."""
+    rng = np.random.default_rng(0)
+    ids = np.repeat(np.arange(len(sizes)), sizes)
+    features = rng.normal(size=(len(sizes), 32))[ids] + 0.6 * rng.normal(size=(len(ids), 32))
+    shot = np.concatenate([np.arange(size) for size in sizes])
+    split = reidlib.Split(features, ids, (ids + shot % 2) % cameras if cameras else None)
+    return reidlib.Dataset(split[shot == 0], split[shot > 0])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [in_groups([40] * 15, 15), in_groups([2] * 150 + [50] * 10, 0), in_groups([2] * 150 + [50] * 10, 2)],
+    ids=["few people per camera", "long tail", "long tail with cameras"],
+)
+def test_uneven_data_does_not_drag_it_below_euclidean(data):
+    assert choose(data).pipeline.evaluate(data).mean_ap > reidlib.Pipeline().evaluate(data).mean_ap - 0.02

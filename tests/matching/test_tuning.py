@@ -46,3 +46,16 @@ def test_a_sample_keeps_identities_whole(small):
     query, gallery = practice.sample_people([small.query, small.gallery], 100)
     assert 80 <= len(query) + len(gallery) <= 100
     assert len(query) + len(gallery) == 8 * len(set(query.ids))
+
+
+def test_hardening_works_without_cameras():
+    train = replace(simulate(images=800, saturated=True).train, cameras=None)
+    harder = practice.hardened(train, practice.hardening_strength(train), 0)
+    assert 0.6 <= practice.score(practice.split_training(harder)).rank(1) <= 0.9
+
+
+def test_a_sample_keeps_distractors_in_proportion(small):
+    gallery = small.gallery[np.arange(2180) % 180]
+    gallery.ids[180:] = -2
+    kept = practice.sample_people([small.query, gallery], 1120)[1]
+    assert np.sum(kept.ids == -2) == pytest.approx(1000, rel=0.1)

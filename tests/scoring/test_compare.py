@@ -95,6 +95,7 @@ def test_queries_pair_by_file_name():
         (result([], slice(None, None, -1), None), "identities differ"),
         (result([]).with_ap("trapezoid"), "mix kinds of AP"),
         (reidlib.evaluate(np.ones((40, 80)), range(40), [*range(40)] * 2), "galleries or cameras differ"),
+        (reidlib.evaluate(1 - np.eye(40, 90), range(40), range(90)), "41 images and the other 90"),
         (0.5, "each with the Scores"),
     ],
 )

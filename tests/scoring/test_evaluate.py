@@ -99,3 +99,8 @@ def test_similarities_draw_a_warning(small):
 def test_faults_are_named(arguments, message):
     with pytest.raises(reidlib.InputError, match=message):
         reidlib.evaluate(*arguments)
+
+
+def test_large_identities_stored_as_float32():
+    ids = [1_000_000, 1_230_000]
+    assert reidlib.evaluate(1 - np.eye(2), np.array(ids, "f4"), ids).queries == 2
