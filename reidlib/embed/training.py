@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import cross_entropy, interpolate, normalize
 
 from reidlib.arrays import Array
 from reidlib.embed.network import Embedder, write_tensors
@@ -18,6 +18,7 @@ from reidlib.errors import reading
 PEOPLE_PER_BATCH = 32
 PEAK_RATE = 3e-3
 WARM_UP = 0.15
+SHRUNK_SHARE = 0.8  # of the steps see images of half the area, which cost half as much; the last ones see them whole
 TEMPERATURE = 0.07
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
@@ -36,7 +37,8 @@ def fine_tune(
     for step in tracked(range(start, steps), "Training", done=start):
         rng = np.random.default_rng([seed, step])
         rows = _pairs(shots, cameras, rng)
-        features = network(_augmented(images[rows], rng))
+        batch = _augmented(images[rows], rng)
+        features = network(_shrunk(batch) if step < SHRUNK_SHARE * steps else batch)
         people = torch.from_numpy(ids[rows]).to(device)
         stripes = zip(classifiers, features.chunk(network.stripes, dim=1), strict=True)
         identity_loss = sum(cross_entropy(classify(s), people, label_smoothing=0.1) for classify, s in stripes)
@@ -88,6 +90,12 @@ def _augmented(images: Tensor, rng: np.random.Generator) -> Tensor:
             top, left = rng.integers(height - tall), rng.integers(width - wide)
             image[top : top + tall, left : left + wide] = rng.integers(256, size=3)
     return torch.from_numpy(batch)
+
+
+def _shrunk(images: Tensor) -> Tensor:
+    _, height, width, _ = images.shape
+    size = (height * 3 // 4, width * 2 // 3)
+    return interpolate(images.permute(0, 3, 1, 2), size, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
 
 
 def _store(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps_done: int) -> None:
