@@ -12,7 +12,7 @@ from reidlib.matching.averaging import to_unit_length
 from reidlib.matching.graph import Graph
 from reidlib.matching.space import FeatureSpace
 
-RIDGE = 0.3  # times the mean variance of the differences
+RIDGE = 0.1  # times the mean variance of the differences, weighted by itself so that idle axes do not dilute it
 MOST_PAIRS = 50_000
 
 
@@ -27,7 +27,7 @@ def adapt(pool: Array, cameras: Array | None, count: int) -> None:
     if not scatter.any():
         return
     variances, axes = np.linalg.eigh(scatter / np.trace(scatter))
-    whitening = (axes / np.sqrt(variances + RIDGE * variances.mean())).astype(pool.dtype)
+    whitening = (axes / np.sqrt(variances + RIDGE * (variances @ variances))).astype(pool.dtype)
     for rows in spans(len(pool), 4096):
         pool[rows] = pool[rows] @ whitening
     to_unit_length(pool)

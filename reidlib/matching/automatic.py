@@ -16,6 +16,7 @@ from reidlib.matching.pipeline import Pipeline, prepared_pool
 FEWEST_TO_HOLD_OUT = 20  # training identities
 MOST_TRAINING_IMAGES = 16_000
 CLEAR_GAIN = 0.01  # in held-out mAP
+CLEARLY_WIDER = 1.05  # times the gap between cameras
 FEWEST_FOR_NEIGHBOURS = 100  # test images
 LARGEST_GROUP = 60
 
@@ -40,10 +41,10 @@ def auto(
 ) -> Choice:
     """Choose a `Pipeline` for these features. The only identities that it can be given are the training set's.
 
-    Cameras are centred if that brings them closer. XQDA is used if it wins on held-out training identities. The
-    number of images per person, n, is estimated from where the sorted test distances step up. From n = 3 up, the
-    metric is adapted and neighbours are averaged, both over n/2, and k-reciprocal re-ranking follows with k1 = n and
-    k2 = n/3. Below that, CA-Jaccard looks only at the very nearest images in other cameras.
+    Cameras are centred unless that clearly pushes them apart. XQDA is used if it wins on held-out training
+    identities. The number of images per person, n, is estimated from where the sorted test distances step up. From
+    n = 3 up, the metric is adapted and neighbours are averaged, both over n/2, and k-reciprocal re-ranking follows
+    with k1 = n and k2 = n/3. Below that, CA-Jaccard looks only at the very nearest images in other cameras.
     """
     query, gallery = query_and_gallery(query, gallery)
     cameras = camera_codes(query_cameras, gallery_cameras, len(query), len(gallery))
@@ -55,9 +56,9 @@ def auto(
             camera_gap(prepared_pool(Pipeline(centre_cameras=on), [query, gallery], cameras, None), len(query), cameras)
             for on in (False, True)
         )
-        pipeline = Pipeline(centre_cameras=centred < plain - 1e-4)
-        effect = "brings them closer, so it is" if pipeline.centre_cameras else "brings them no closer, so it is not"
-        reasons = [f"Centring the cameras {effect} used."]
+        pipeline = Pipeline(centre_cameras=centred <= CLEARLY_WIDER * plain)
+        kept = "The cameras are not centred, as that would push the closest pairs across them apart."
+        reasons = ["Each camera is centred." if pipeline.centre_cameras else kept]
 
     if missing := practice.obstacle(train, FEWEST_TO_HOLD_OUT) or metrics.obstacle("xqda", train):
         reasons.append(f"No metric is learnt, as {missing}.")

@@ -17,7 +17,7 @@ DEPTH = 120  # how far down the sorted distances to look
 def camera_gap(pool: Array, queries: int, cameras: Array) -> float:
     """How far the nearest image in another camera is, against the average one there. Lower is better.
 
-    Centring lowers this if cameras add an offset. It raises it if a camera sees so few people that its mean is theirs.
+    Centring lowers this, or leaves it about level, unless a camera sees so few people that its mean is theirs.
     """
     gaps = []
     for rows, block in _probed(pool, queries):
