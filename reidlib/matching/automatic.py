@@ -75,7 +75,9 @@ def auto(
     if size < 3:
         use = "only the nearest in other cameras are used" if several else "neighbours are not used"
         reasons.append(f"The test distances show no more than two images per person, so {use}.")
-        return Choice(replace(pipeline, rerank="ca-jaccard", k1=2, k2=1) if several else pipeline, tuple(reasons))
+        if several:  # such short lists are weak evidence, so the distance keeps most of the weight
+            pipeline = replace(pipeline, rerank="ca-jaccard", k1=2, k2=1, lambda_value=0.9)
+        return Choice(pipeline, tuple(reasons))
     reasons.append(f"The test distances suggest about {size} images per person, which sizes the neighbourhoods.")
     half = size // 2 + 1
     pipeline = replace(
