@@ -13,8 +13,8 @@ from reidlib.errors import InputError, warn
 JUNK = -1
 
 # Exactly three zeros are left alone: 1.000 is a thousand in much of Europe.
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(?:[.,](?:0{0,2}|0{4,}))?|(-1)[.,]000")
-_MISSING_MARKERS = {"#N/A", "#REF!", "#VALUE!", "N/A", "NA", "NULL", "NaN", "None", "nan", "null"}
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,40})(?:[.,](?:0{0,2}|0{4,}))?|(-1)[.,]000")
+_MISSING_MARKERS = {"#N/A", "#REF!", "#VALUE!", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
 _SCIENTIFIC = re.compile(r"-?[0-9][.,]([0-9]+)[eE]\+([0-9]{2})")
 
 
@@ -42,11 +42,13 @@ def as_labels(values: ArrayLike, name: str, rows: int | None = None) -> Array:
         if not spelling.strip() or (spelling in ("nan", "None", "<NA>") and not isinstance(column[row], str)):
             raise InputError(f"{name}: row {row} (counting from 0) has no value")
         labels.append(_canonical(spelling, name))
+    is_text = np.array([not re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels], bool)
     if markers := _MISSING_MARKERS.intersection(labels):
         warn(f"{name}: {min(markers)!r} looks like a missing value, but is read as one name; junk is written -1")
+    elif 0 < 20 * is_text[inverse].sum() <= len(column):
+        warn(f"{name}: {labels[is_text.argmax()]!r} stands among numbers, and is read as a name of its own")
     _warn_of_lookalikes(spellings.tolist(), labels, name)
-    whole = all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels)
-    return np.array(labels).astype(np.int64 if whole else str)[inverse]
+    return np.array(labels).astype(str if is_text.any() else np.int64)[inverse]
 
 
 def _canonical(spelling: str, name: str) -> str:

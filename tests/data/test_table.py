@@ -43,6 +43,7 @@ VARIANTS = {
     .replace(",", " , "),
     "zeros": CLEAN.replace(",7,", ",007,"),
     "floats": CLEAN.replace("query,7,1", "query,7.0,1.0").replace("-1,", "-1.0,"),
+    "wide digits": CLEAN.replace("query,7", "query,\uff17"),
     "decimal commas": CLEAN.replace(",", ";").replace(";7;", ";7,0;"),
     "savetxt": CLEAN.replace(",7,", ",7.000000000000000000e+00,"),
     "decomposed": CLEAN.replace("query,Zoë", "query,Zoe\u0308"),
@@ -96,3 +97,10 @@ def test_other_encodings_are_refused_with_the_fix(folder, refusal, encoding):
 def test_doubtful_readings_draw_a_warning(folder, text, message):
     with pytest.warns(reidlib.InputWarning, match=message):
         reidlib.load(folder(text))
+
+
+def test_a_slip_in_a_column_of_numbers_draws_a_warning(folder):
+    path = folder(CLEAN + "train,1,1,\n" * 20 + "train,1,l,\n")
+    np.save(path / "features.npy", np.eye(26))
+    with pytest.warns(reidlib.InputWarning, match="'l' stands among numbers"):
+        reidlib.load(path)
