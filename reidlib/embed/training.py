@@ -16,7 +16,8 @@ from reidlib.embed.status import tracked
 from reidlib.errors import reading
 
 PEOPLE_PER_BATCH = 32
-PEAK_RATE = 3e-3
+PEAK_RATE = 9e-3
+EARLY_RATE = 2e-3  # for the backbone's first third: it must adapt, but a high rate wipes out what it knows
 WARM_UP = 0.15
 SHRUNK_SHARE = 0.8  # of the steps see images of half the area, which cost half as much; the last ones see them whole
 TEMPERATURE = 0.07
@@ -31,7 +32,9 @@ def fine_tune(
     shots = np.split(np.argsort(ids, kind="stable"), np.cumsum(np.bincount(ids))[:-1])
     classifiers = nn.ModuleList(nn.Linear(network.channels, len(shots), bias=False) for _ in range(network.stripes))
     model = nn.ModuleList([network, classifiers]).to(device).train()
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
+    parameters, early = list(model.parameters()), len(list(network.backbone.parameters())) // 3
+    groups = [{"params": parameters[:early]}, {"params": parameters[early:]}]
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
     start = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
     saved_at = time.monotonic()
     for step in tracked(range(start, steps), "Training", done=start):
@@ -42,7 +45,8 @@ def fine_tune(
         people = torch.from_numpy(ids[rows]).to(device)
         stripes = zip(classifiers, features.chunk(network.stripes, dim=1), strict=True)
         identity_loss = sum(cross_entropy(classify(s), people, label_smoothing=0.1) for classify, s in stripes)
-        optimiser.param_groups[0]["lr"] = _learning_rate((step + 0.5) / steps)
+        for group, peak in zip(optimiser.param_groups, (EARLY_RATE, PEAK_RATE), strict=True):
+            group["lr"] = peak * _cycle((step + 0.5) / steps)
         optimiser.zero_grad()
         (identity_loss / network.stripes + _partner_loss(features)).backward()
         optimiser.step()
@@ -51,11 +55,11 @@ def fine_tune(
             saved_at = time.monotonic()
 
 
-def _learning_rate(fraction: float) -> float:
-    """One cycle: up in a line, down along a cosine."""
+def _cycle(fraction: float) -> float:
+    """The share of the peak learning rate: up in a line, down along a cosine."""
     if fraction < WARM_UP:
-        return PEAK_RATE * fraction / WARM_UP
-    return PEAK_RATE * (1 + math.cos(math.pi * (fraction - WARM_UP) / (1 - WARM_UP))) / 2
+        return fraction / WARM_UP
+    return (1 + math.cos(math.pi * (fraction - WARM_UP) / (1 - WARM_UP))) / 2
 
 
 def _pairs(shots: list[Array], cameras: Array, rng: np.random.Generator) -> Array:
