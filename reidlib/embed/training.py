@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, interpolate, normalize
+from torch.nn.functional import cross_entropy, normalize
 
 from reidlib.arrays import Array
 from reidlib.embed.network import Embedder, write_tensors
@@ -16,10 +16,8 @@ from reidlib.embed.status import tracked
 from reidlib.errors import reading
 
 PEOPLE_PER_BATCH = 32
-PEAK_RATE = 9e-3
-EARLY_RATE = 2e-3  # for the backbone's first third: it must adapt, but a high rate wipes out what it knows
+PEAK_RATE = 3e-3
 WARM_UP = 0.15
-SHRUNK_SHARE = 0.8  # of the steps see images of half the area, which cost half as much; the last ones see them whole
 TEMPERATURE = 0.07
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
@@ -32,21 +30,17 @@ def fine_tune(
     shots = np.split(np.argsort(ids, kind="stable"), np.cumsum(np.bincount(ids))[:-1])
     classifiers = nn.ModuleList(nn.Linear(network.channels, len(shots), bias=False) for _ in range(network.stripes))
     model = nn.ModuleList([network, classifiers]).to(device).train()
-    parameters, early = list(model.parameters()), len(list(network.backbone.parameters())) // 3
-    groups = [{"params": parameters[:early]}, {"params": parameters[early:]}]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
     start = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
     saved_at = time.monotonic()
     for step in tracked(range(start, steps), "Training", done=start):
         rng = np.random.default_rng([seed, step])
         rows = _pairs(shots, cameras, rng)
-        batch = _augmented(images[rows], rng)
-        features = network(_shrunk(batch) if step < SHRUNK_SHARE * steps else batch)
+        features = network(_augmented(images[rows], rng))
         people = torch.from_numpy(ids[rows]).to(device)
         stripes = zip(classifiers, features.chunk(network.stripes, dim=1), strict=True)
         identity_loss = sum(cross_entropy(classify(s), people, label_smoothing=0.1) for classify, s in stripes)
-        for group, peak in zip(optimiser.param_groups, (EARLY_RATE, PEAK_RATE), strict=True):
-            group["lr"] = peak * _cycle((step + 0.5) / steps)
+        optimiser.param_groups[0]["lr"] = PEAK_RATE * _cycle((step + 0.5) / steps)
         optimiser.zero_grad()
         (identity_loss / network.stripes + _partner_loss(features)).backward()
         optimiser.step()
@@ -94,12 +88,6 @@ def _augmented(images: Tensor, rng: np.random.Generator) -> Tensor:
             top, left = rng.integers(height - tall), rng.integers(width - wide)
             image[top : top + tall, left : left + wide] = rng.integers(256, size=3)
     return torch.from_numpy(batch)
-
-
-def _shrunk(images: Tensor) -> Tensor:
-    _, height, width, _ = images.shape
-    size = (height * 3 // 4, width * 2 // 3)
-    return interpolate(images.permute(0, 3, 1, 2), size, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
 
 
 def _store(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps_done: int) -> None:
