@@ -32,7 +32,7 @@ EXAMPLES = {
     ],
 }
 DATA_HELP = "a .npz or .mat file, a PR_data folder, or a folder with features.npy and images.csv"
-STEPS = 2800
+STEPS = 2000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
