@@ -43,7 +43,7 @@ def auto(
 
     Cameras are centred unless that clearly pushes them apart. XQDA is used if it wins on held-out training
     identities. The number of images per person, n, is estimated from where the sorted test distances step up. From
-    n = 3 up, the metric is adapted and neighbours are averaged, both over n/2, and k-reciprocal re-ranking follows
+    n = 3 up, the metric is adapted and neighbours are averaged, over about n/2, and k-reciprocal re-ranking follows
     with k1 = n and k2 = n/3. Below that, CA-Jaccard looks only at the very nearest images in other cameras.
     """
     query, gallery = query_and_gallery(query, gallery)

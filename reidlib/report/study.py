@@ -30,6 +30,7 @@ from reidlib.scoring.scores import Scores
 
 TOP = 10
 SAMPLE_ABOVE, SAMPLE_TO = 25_000, 12_000
+BRIEF_SECONDS = 0.5
 
 
 class Study:
@@ -88,15 +89,19 @@ class Study:
         q, g = data.query, data.gallery
         if getattr(method, "metric", "euclidean") != "euclidean":
             fit_metric("unit-length", None)  # imports scikit-learn, which no method should be charged for
-        started = started or time.perf_counter()
+        begun = time.perf_counter()
+        earlier = begun - (started or begun)
         if isinstance(method, Pipeline):
             reason_not = obstacle(method, q.features.shape[1], data.train, q.cameras is not None)
             if not self.can_run(name, reason_not, label):
                 return None
             scores, used = method.evaluate(data, top=TOP), settings(method)
+            if time.perf_counter() - begun < BRIEF_SECONDS:  # warming up can double so short a time: take the second
+                begun = time.perf_counter()
+                method.evaluate(data, top=TOP)
         else:
             scores, used = evaluate(method(), q.ids, g.ids, q.cameras, g.cameras, top=TOP), {}
-        self.record.methods[name] = Method(label, scores, time.perf_counter() - started, used)
+        self.record.methods[name] = Method(label, scores, earlier + time.perf_counter() - begun, used)
         return scores
 
     def can_run(self, name: str, reason_not: str | None, label: str | None = None) -> bool:
