@@ -99,10 +99,10 @@ def _low_covariance(findings: Findings) -> tuple[str, str]:
         return f"{found} At least one of the two does help here.", FAILS
     pair = "mahalanobis", "standardised"
     found += f" With none, Mahalanobis would equal standardising; it {comparison_phrase(table, *pair, 'that')}."
-    if any(table.difference(pair[0], measure, pair[1]).verdict != "unclear" for measure in TESTED):
-        return found, FAILS
-    alike = _gain_ruled_out(findings, *pair) and _gain_ruled_out(findings, *pair[::-1])
-    return found, HOLDS if alike and correlation < LOW_CORRELATION else UNKNOWN
+    if _gain_ruled_out(findings, *pair) and _gain_ruled_out(findings, *pair[::-1]):
+        return f"{found} They are within a point of each other.", HOLDS if correlation < LOW_CORRELATION else UNKNOWN
+    differ = any(table.difference(pair[0], measure, pair[1]).verdict != "unclear" for measure in TESTED)
+    return found, FAILS if differ else UNKNOWN
 
 
 def _reranking(findings: Findings) -> tuple[str, str]:

@@ -114,6 +114,7 @@ def _with_band(axes: Axes, results: Mapping, measure: str, label: str, number: i
 
 def _plain_log_ticks(*scales: Axis) -> None:
     for scale in scales:
-        scale.set_major_locator(LogLocator(subs=(1, 3)))
+        low, high = scale.get_view_interval()
+        scale.set_major_locator(LogLocator(subs=(1, 3) if high < 1000 * low else (1,)))
         scale.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         scale.set_minor_formatter(NullFormatter())

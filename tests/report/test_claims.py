@@ -1,0 +1,47 @@
+"""The verdicts, on rankings that are made to order."""
+
+import numpy as np
+import pytest
+
+import reidlib
+from reidlib.report.claims import FAILS, HOLDS, UNKNOWN, check_claims
+from reidlib.report.findings import NOTEBOOKS, Findings
+from reidlib.report.record import Method, Record
+
+PEOPLE = 200
+
+
+def match_at(ranks):
+    """Scores for one query per person, whose only match stands at the given rank."""
+    ids = np.arange(PEOPLE)
+    distances = np.tile(ids + 1.0, (PEOPLE, 1))
+    distances[ids, ids] = ranks - 0.5 + (ids < ranks - 1)
+    return reidlib.evaluate(distances, ids, ids)
+
+
+def verdicts(folder, ranks, **notes):
+    """By the number of the finding. Euclidean distance and re-ranking put every match second, unless told."""
+    ranks = {"euclidean": 2, "rerank": 2} | ranks
+    methods = {name: Method(name, match_at(rank), 1, {}) for name, rank in ranks.items()}
+    for notebook in NOTEBOOKS:
+        record = Record("hash", methods, {"synthetic": True, **notes}, {"tuning": "not needed"})
+        record.write(folder / "records" / f"{notebook}.json")
+    return dict(enumerate((claim.verdict for claim in check_claims(Findings(folder, "hash"))), 1))
+
+
+@pytest.mark.parametrize(
+    ("rank", "worse", "no_better", "better"),
+    [(1, FAILS, FAILS, HOLDS), (2, UNKNOWN, HOLDS, UNKNOWN), (3, HOLDS, HOLDS, FAILS)],
+)
+def test_verdicts_follow_the_rankings(tmp_path, rank, worse, no_better, better):
+    found = verdicts(tmp_path, dict.fromkeys(["unit-length", "kmeans", "rerank"], rank))
+    assert (found[2], found[4], found[8]) == (worse, no_better, better)
+    assert found[5] == UNKNOWN  # not run
+
+
+@pytest.mark.parametrize(
+    ("rank", "correlation", "verdict"), [(21, 0.01, HOLDS), (21, 0.3, UNKNOWN), (100, 0.01, FAILS)]
+)
+def test_a_clear_but_tiny_gap_does_not_refute_low_covariance(tmp_path, rank, correlation, verdict):
+    ranks = {"standardised": 20, "mahalanobis": rank, "pca-mahalanobis": 20}
+    assert verdicts(tmp_path, ranks, mean_correlation=correlation, pca_cuts=True)[7] == verdict
