@@ -41,12 +41,22 @@ def require_memory(size: float, what: str, advice: str) -> None:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong while reading `path` into one line that names it."""
+def about(path: Path) -> Iterator[None]:
+    """Start any refusal with the name of the file that it concerns."""
     try:
         yield
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong while reading `path` into one line that names it."""
+    try:
+        with about(path):
+            yield
+    except InputError:
+        raise
     except Exception as error:  # each format's library has its own zoo of exceptions for a damaged file
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"{path}: {error.strerror.lower()}") from error

@@ -14,6 +14,7 @@ JUNK = -1
 
 # Exactly three zeros are left alone: 1.000 is a thousand in much of Europe.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,40})(?:[.,](?:0{0,2}|0{4,}))?|(-1)[.,]000")
+_TYPESET_MINUS = re.compile(r"^[\u2010-\u2014\u2212](?=\d)")  # what word processors make of a hyphen
 _MISSING_MARKERS = {"#N/A", "#REF!", "#VALUE!", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
 _SCIENTIFIC = re.compile(r"-?[0-9][.,]([0-9]+)[eE]\+([0-9]{2})")
 
@@ -45,14 +46,14 @@ def as_labels(values: ArrayLike, name: str, rows: int | None = None) -> Array:
     is_text = np.array([not re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels], bool)
     if markers := _MISSING_MARKERS.intersection(labels):
         warn(f"{name}: {min(markers)!r} looks like a missing value, but is read as one name; junk is written -1")
-    elif 0 < 20 * is_text[inverse].sum() <= len(column):
+    elif 0 < min(is_text.mean(), is_text[inverse].mean()) <= 0.1:
         warn(f"{name}: {labels[is_text.argmax()]!r} stands among numbers, and is read as a name of its own")
     _warn_of_lookalikes(spellings.tolist(), labels, name)
     return np.array(labels).astype(str if is_text.any() else np.int64)[inverse]
 
 
 def _canonical(spelling: str, name: str) -> str:
-    text = unicodedata.normalize("NFC", spelling).strip().replace("−", "-")
+    text = _TYPESET_MINUS.sub("-", unicodedata.normalize("NFC", spelling).strip())
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return str(int(whole[1] or whole[2]))
     if scientific := _SCIENTIFIC.fullmatch(text):
@@ -94,7 +95,20 @@ def camera_codes(
         as_labels(query_cameras, "query cameras", queries),
         as_labels(gallery_cameras, "gallery cameras", gallery),
     )
+    _warn_of_two_namings(*columns)
     return np.concatenate(shared_codes(*columns))
+
+
+def _warn_of_two_namings(query_cameras: Array, gallery_cameras: Array) -> None:
+    """The splits may rightly share no camera, but "c1" in one and 1 in the other are probably the same."""
+    names = [np.unique(column).astype(str).tolist() for column in (query_cameras, gallery_cameras)]
+    if set(names[0]).isdisjoint(names[1]):
+        first, second = ({re.sub(r"^\D*0*(?=\d+$)", "", name).casefold(): name for name in side} for side in names)
+        if alike := sorted(first.keys() & second.keys()):
+            warn(
+                f"camera {first[alike[0]]!r} of the queries and {second[alike[0]]!r} of the gallery count as two; "
+                "if they are one, name them alike"
+            )
 
 
 def is_junk(ids: Array) -> Array:

@@ -120,6 +120,8 @@ def test_compare_pairs_files_by_name(cli, refusal, file, arrays, tmp_path):
     assert r"same\_50\%.npz" in (tmp_path / "t.tex").read_text()
     np.savez(tmp_path / "other.npz", **{key: array[2:] for key, array in arrays.items()})
     assert "a.npz and other.npz do not pair" in refusal("compare", file, tmp_path / "other.npz")
+    np.savez(tmp_path / "bare.npz", **{key: array for key, array in arrays.items() if "train" not in key})
+    assert "bare.npz: cannot run" in refusal("compare", file, tmp_path / "bare.npz", "--metric", "pca")
 
 
 def test_help_and_version(cli):

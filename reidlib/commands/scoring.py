@@ -8,8 +8,8 @@ from pathlib import Path
 
 from reidlib.commands.matches import write_matches
 from reidlib.data.dataset import Dataset, without_cameras
-from reidlib.data.load import is_layumi, load
-from reidlib.errors import InputError
+from reidlib.data.load import is_layumi, load, needs_protocol
+from reidlib.errors import InputError, about
 from reidlib.files import replacing, require_free
 from reidlib.matching.automatic import auto
 from reidlib.matching.pipeline import Pipeline, settings
@@ -52,9 +52,12 @@ def compare_command(options: Namespace) -> None:
     if options.latex:
         require_free(options.latex, options.force)
     short = len({path.name for path in paths}) == len(paths)
+    # --protocol is for those files that lack a split, and is a mistake only if none does.
+    lacking = [path for path in paths if needs_protocol(path)] or paths
     results = {}
     for path in paths:
-        data, _, scores = _run(path, options)
+        protocol = options.protocol if path in lacking else None
+        data, _, scores = _run(path, Namespace(**vars(options) | {"protocol": protocol}))
         results[(path.name if short else str(path)) + " (synthetic)" * data.synthetic] = scores
         del data  # one set of features in memory at a time
     table = compare(results)
@@ -70,10 +73,11 @@ def _run(path: Path, options: Namespace, top: int | None = None) -> tuple[Datase
         raise InputError("--auto chooses the whole method, so it takes no --metric, --rerank or their settings")
     pipeline = Pipeline(**given)
     data = load_data(path, options)
-    if options.auto:
-        q, g = data.query, data.gallery
-        Relevance(q.ids, g.ids, q.cameras, g.cameras)  # refuse labels that cannot be scored before the work
-        choice = auto(q.features, g.features, q.cameras, g.cameras, data.train)
-        print(choice, file=sys.stderr)
-        pipeline = choice.pipeline
-    return data, pipeline, pipeline.evaluate(data, options.ap, top=top)
+    with about(path):
+        if options.auto:
+            q, g = data.query, data.gallery
+            Relevance(q.ids, g.ids, q.cameras, g.cameras)  # refuse labels that cannot be scored before the work
+            choice = auto(q.features, g.features, q.cameras, g.cameras, data.train)
+            print(f"Choosing for {path}:\n{choice}", file=sys.stderr)
+            pipeline = choice.pipeline
+        return data, pipeline, pipeline.evaluate(data, options.ap, top=top)

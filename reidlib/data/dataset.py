@@ -1,21 +1,24 @@
 """A data set: queries, a gallery and perhaps a training set."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.arrays import Array, as_features, first_copies, require_same_width
+from reidlib.arrays import LARGEST_FEATURE, Array, as_array, as_features, first_copies, require_same_width
 from reidlib.errors import InputError, warn
 from reidlib.files import replacing
 from reidlib.labels import as_column, as_labels, is_junk, shared_codes
 
 SPLITS = ("query", "gallery", "train")
 FIELDS = ("features", "ids", "cameras", "files")
+KEYS = {f"{split}_{field}" for split in SPLITS for field in FIELDS}
+KEY_NAMING = "{query,gallery,train}_{features,ids,cameras,files}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,8 +33,13 @@ class Split:
     def __len__(self) -> int:
         return len(self.features)
 
-    def __getitem__(self, rows: Array | slice) -> "Split":
+    def __getitem__(self, rows: Array | slice | int) -> "Split":
+        if isinstance(rows, int | np.integer):
+            rows = np.array([rows])
         return replace(self, **{field: array[rows] for field, array in vars(self).items() if array is not None})
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("it is a Split; pass its .features")
 
     def __repr__(self) -> str:
         return f"<{len(self):,} images × {self.features.shape[1]:,} features>"
@@ -46,6 +54,10 @@ class Dataset:
     train: Split | None = None
     synthetic: bool = False
 
+    def __post_init__(self) -> None:
+        if not all(isinstance(split, Split) for split in (self.query, self.gallery, *splits_of(self).values())):
+            raise InputError("a Dataset is made of Splits; for arrays, use Dataset.from_arrays")
+
     @classmethod
     def from_arrays(
         cls,
@@ -59,8 +71,8 @@ class Dataset:
         The training set, cameras and files are optional. `synthetic=True` has the report say so.
         """
         given = {key: value for key, value in arrays.items() if value is not None}
-        if unknown := given.keys() - {f"{split}_{field}" for split in SPLITS for field in FIELDS}:
-            raise InputError(f"{min(unknown)} is not one of {{{','.join(SPLITS)}}}_{{{','.join(FIELDS)}}}")
+        if unknown := given.keys() - KEYS:
+            raise InputError(f"{min(unknown)} is not one of {KEY_NAMING}")
         has_train = any(key.startswith("train_") for key in given)
         splits = {name: _checked_split(name, given) for name in SPLITS if name != "train" or has_train}
         require_same_width(**{name: split.features for name, split in splits.items()})
@@ -68,18 +80,41 @@ class Dataset:
         if (data.query.cameras is None) != (data.gallery.cameras is None):
             raise InputError("give both query_cameras and gallery_cameras, or neither")
         _warn_of_leaks(data)
+        if len(data.gallery) > 1 and np.ptp(data.gallery.features, axis=0).max() < 1 / LARGEST_FEATURE:
+            warn("the gallery's features are all the same, or too small to tell apart, so the scores are chance")
         if save_to is not None:
             data.save(save_to)
         return data
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the native `.npz` file."""
-        with replacing(Path(path).expanduser()) as scratch, scratch.open("wb") as file:
+        """Write the native file. As in NumPy, a name that does not end in `.npz` gets that added."""
+        target = Path(path).expanduser()
+        with (
+            replacing(target if target.suffix.lower() == ".npz" else Path(f"{target}.npz")) as scratch,
+            scratch.open("wb") as file,
+        ):
             np.savez(file, allow_pickle=False, **_arrays(self))
 
 
 def splits_of(data: Dataset) -> dict[str, Split]:
     return {name: split for name in SPLITS if (split := getattr(data, name)) is not None}
+
+
+def checked_training_set(train: Split | None, query: Array) -> Split | None:
+    if train is None:
+        return None
+    if not isinstance(train, Split):
+        raise InputError("train must be a Split, such as data.train or reidlib.Split(features, ids, cameras)")
+    train = _checked_split("train", {f"train_{field}": array for field, array in vars(train).items()})
+    require_same_width(query=query, train=train.features)
+    return train
+
+
+def warn_of_stray_keys(path: Path, keys: Collection[str], known: Collection[str], naming: str) -> None:
+    """A misspelt key for the cameras would silently switch the same-camera rule off."""
+    strays = [key for key in keys if key not in known and (key.lower().startswith(SPLITS) or "cam" in key.lower())]
+    if strays:
+        warn(f"{path}: {', '.join(sorted(strays)[:6])} not used; the keys are {naming}")
 
 
 def digest(data: Dataset) -> str:
@@ -124,7 +159,11 @@ def _checked_split(name: str, given: Mapping[str, ArrayLike]) -> Split:
     if features is None or ids is None:
         raise InputError(f"{name}_{'features' if features is None else 'ids'} is missing")
     features = as_features(features, name)
-    rows = len(features)
+    rows, width = features.shape
+    if rows != width == as_array(ids, f"{name} ids").size:
+        raise InputError(
+            f"{name} features are {rows:,} × {width:,}, with {width:,} ids; transpose them to a row per image"
+        )
     return Split(
         features,
         as_labels(ids, f"{name} ids", rows),

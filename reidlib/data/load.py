@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from reidlib.arrays import as_matrix
-from reidlib.data.dataset import Dataset, from_rows
+from reidlib.data.dataset import SPLITS, Dataset, from_rows, warn_of_stray_keys
 from reidlib.data.numpy_files import read_npy, read_npz
 from reidlib.data.table import read_table
 from reidlib.errors import InputError, reading
@@ -20,7 +20,7 @@ def load(path: str | PathLike[str], *, protocol: str | PathLike[str] | None = No
     """
     file = _main_file(Path(path).expanduser())
     suffix = file.suffix.lower()
-    if suffix == ".json" or (suffix == ".mat" and not is_layumi(file)):
+    if needs_protocol(file):
         from reidlib.data.cuhk03 import read_features  # SciPy's and HDF5's readers are slow to import
 
         return read_features(file, None if protocol is None else Path(protocol).expanduser())
@@ -35,6 +35,12 @@ def load(path: str | PathLike[str], *, protocol: str | PathLike[str] | None = No
     if suffix == ".csv":
         return _read_npy_and_table(file.with_name("features.npy"), file)
     raise InputError(f"{file}: not a known layout; expected a folder, .npz, .mat, .json, .npy or .csv")
+
+
+def needs_protocol(path: Path) -> bool:
+    """Whether the features come without their split, as CUHK03's do."""
+    suffix = _main_file(path).suffix.lower()
+    return suffix == ".json" or (suffix == ".mat" and not is_layumi(path))
 
 
 def is_layumi(path: Path) -> bool:
@@ -64,12 +70,14 @@ def _main_file(path: Path) -> Path:
 
 
 def _read_layumi(path: Path) -> Dataset:
-    from reidlib.data.matlab import read_variables
+    from reidlib.data.matlab import read_variables, variable_names
 
     fields = {"f": "features", "label": "ids", "cam": "cameras"}
     required = ["query_f", "gallery_f", "query_label", "gallery_label"]
     arrays = {}
-    for name, array in read_variables(path, required, ["query_cam", "gallery_cam"]).items():
+    variables = read_variables(path, required, ["query_cam", "gallery_cam"])
+    warn_of_stray_keys(path, variable_names(path), variables, "{query,gallery}_{f,label,cam}")
+    for name, array in variables.items():
         split, field = name.split("_")
         arrays[f"{split}_{fields[field]}"] = array
     with reading(path):
@@ -78,6 +86,9 @@ def _read_layumi(path: Path) -> Dataset:
 
 def _read_npy_and_table(features_path: Path, table_path: Path) -> Dataset:
     columns, rows = read_table(table_path)
+    for split in SPLITS[:2]:
+        if not len(rows[split]):
+            raise InputError(f"{table_path}: no row has the split {split!r}")
     features = read_npy(features_path)
     with reading(features_path):
         features = as_matrix(features, "the features")

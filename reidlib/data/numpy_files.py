@@ -8,9 +8,9 @@ from typing import IO
 from numpy.lib import format as npy
 
 from reidlib.arrays import Array
-from reidlib.data.dataset import FIELDS, SPLITS, Dataset
+from reidlib.data.dataset import FIELDS, KEY_NAMING, KEYS, SPLITS, Dataset, warn_of_stray_keys
 from reidlib.data.limits import check_declared
-from reidlib.errors import InputError, reading, warn
+from reidlib.errors import InputError, reading
 
 
 def read_npy(path: Path) -> Array:
@@ -19,16 +19,13 @@ def read_npy(path: Path) -> Array:
 
 
 def read_npz(path: Path) -> Dataset:
-    known = {f"{split}_{field}" for split in SPLITS for field in FIELDS}
     with reading(path), zipfile.ZipFile(path) as archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
         if missing := [f"{s}_{f}" for s in SPLITS[:2] for f in FIELDS[:2] if f"{s}_{f}" not in members]:
             raise InputError(f"{', '.join(missing)} missing; it holds {', '.join(list(members)[:12]) or 'nothing'}")
-        # A misspelt query_cams would silently switch the same-camera rule off.
-        if strays := sorted(key for key in members.keys() - known if key.startswith(SPLITS)):
-            warn(f"{path}: {', '.join(strays[:6])} not used; the keys end in {', '.join(FIELDS)}")
+        warn_of_stray_keys(path, members, KEYS, KEY_NAMING)
         arrays = {}
-        for key in sorted(members.keys() & (known | {"synthetic"})):
+        for key in sorted(members.keys() & (KEYS | {"synthetic"})):
             with archive.open(members[key]) as file:
                 arrays[key] = _read_array(file, key, members[key].file_size)
         return Dataset.from_arrays(save_to=None, synthetic=bool(arrays.pop("synthetic", False)), **arrays)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.arrays import Array, query_and_gallery, require_same_width
-from reidlib.data.dataset import Split
+from reidlib.arrays import Array, query_and_gallery
+from reidlib.data.dataset import Split, checked_training_set
 from reidlib.labels import camera_codes, is_junk, shared_codes
 from reidlib.matching import metrics, practice
 from reidlib.matching.clues import camera_gap, group_size
@@ -48,6 +48,7 @@ def auto(
     """
     query, gallery = query_and_gallery(query, gallery)
     cameras = camera_codes(query_cameras, gallery_cameras, len(query), len(gallery))
+    train = checked_training_set(train, query)
     several = cameras is not None and bool(cameras.max() > 0)
     pipeline, correction = Pipeline(), 1.0
     reasons = ["There are no cameras to tell apart, so none is centred."]
@@ -63,7 +64,6 @@ def auto(
     if missing := practice.obstacle(train, FEWEST_TO_HOLD_OUT) or metrics.obstacle("xqda", train):
         reasons.append(f"No metric is learnt, as {missing}.")
     elif train is not None:
-        require_same_width(query=query, train=train.features)
         pipeline, correction, reason = _from_training(pipeline, train)
         reasons.append(reason)
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.arrays import Array, as_count, query_and_gallery, require_same_width
-from reidlib.data.dataset import Dataset, Split
+from reidlib.arrays import Array, as_count, query_and_gallery
+from reidlib.data.dataset import Dataset, Split, checked_training_set
 from reidlib.errors import InputError
 from reidlib.labels import camera_codes
 from reidlib.matching import metrics
@@ -98,10 +98,9 @@ class Pipeline:
         """Distances, a block of query rows at a time. No identities are taken but the training set's."""
         query, gallery = query_and_gallery(query, gallery)
         cameras = camera_codes(query_cameras, gallery_cameras, len(query), len(gallery))
+        train = checked_training_set(train, query)
         if reason := obstacle(self, query.shape[1], train, cameras is not None):
             raise InputError(f"cannot run {self.flags}: {reason}")
-        if train is not None:
-            require_same_width(query=query, train=train.features)
         k1, k2 = checked_sizes(self.k1 or 1, self.k2 or 1, len(query) + len(gallery))
         if self.metric != "euclidean" or self.centre_cameras or self.adapt or self.average or self.rerank == "gcr":
             pool = prepared_pool(self, [query, gallery], cameras, train)
@@ -117,6 +116,8 @@ class Pipeline:
 
     def evaluate(self, data: Dataset, ap: str = "standard", *, top: int | None = None) -> Scores:
         """Run on a data set and score the result, without holding the distance matrix."""
+        if not isinstance(data, Dataset):
+            raise InputError("evaluate takes a Dataset, from reidlib.load or Dataset.from_arrays")
         q, g = data.query, data.gallery
         checked_ap(ap)
         Relevance(q.ids, g.ids, q.cameras, g.cameras)  # refuse labels that cannot be scored before the work

@@ -35,7 +35,7 @@ def check_claims(findings: Findings) -> list[Claim]:
         f"After PCA, which keeps {other['variance_kept']}% of the variance, it is no better than Euclidean.": (
             _after_pca(findings)
         ),
-        "Those two do not help because the training features hardly covary.": _low_covariance(findings),
+        "Mahalanobis and PCA do not help because the training features hardly covary.": _low_covariance(findings),
         f"Re-ranking is better (top-1 {theirs['rerank']['rank1']}%, mAP {theirs['rerank']['mAP']}%), "
         "and its lead narrows as k grows.": _reranking(findings),
         "Tuning on the training set comes close to the best test setting.": _tuning(findings),
@@ -108,7 +108,7 @@ def _low_covariance(findings: Findings) -> tuple[str, str]:
 def _reranking(findings: Findings) -> tuple[str, str]:
     found, verdict = _differs(findings, "rerank", "better")
     lead = findings.methods["rerank"].scores.cmc(20) - findings.methods["euclidean"].scores.cmc(20)
-    found += f" At k = 20 the difference is {points(lead[-1])}."
+    found += f" At top-20 the difference is {points(lead[-1])} points."
     return found, UNKNOWN if verdict == HOLDS and lead[-1] >= lead[0] else verdict
 
 

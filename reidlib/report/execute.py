@@ -38,7 +38,8 @@ def execute(path: Path, parameters: dict[str, str | None]) -> nbformat.NotebookN
             cwd=path.parent,
             progress_bar=sys.stderr.isatty() and {"desc": path.stem, "leave": False},
             kernel_manager_class=_OwnKernel,
-            extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],
+            # Jupyter interrupts a kernel to shut it down, which the kernel may log as an error.
+            extra_arguments=["--HistoryManager.enabled=False", "--log-level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == "KeyboardInterrupt":

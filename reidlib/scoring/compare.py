@@ -45,7 +45,7 @@ class Comparison:
         from reidlib.scoring.uncertainty import holm, paired_p_value  # scipy.stats is slow to import
 
         if baseline not in scores:
-            raise InputError(f"the baseline {baseline!r} is not one of {', '.join(map(repr, scores))}")
+            raise InputError(f"the baseline must be one of the names {', '.join(map(repr, scores))}")
         if len(kinds := {result.ap for result in scores.values()}) > 1:
             raise InputError(f"the scores mix kinds of AP ({', '.join(sorted(kinds))}); convert them with .with_ap")
         self._scores, self.baseline = dict(scores), baseline

@@ -43,7 +43,7 @@ class Relevance:
         if not self.has_match.any():
             raise InputError(
                 "no query's identity appears in the gallery "
-                f"(the first query is {self.query_ids[0].item()!r}, the first gallery image {gallery_ids[0].item()!r})"
+                f"(query ids start with {self.query_ids[0].item()!r}, gallery ids with {gallery_ids[0].item()!r})"
             )
         if self.cameras is not None:
             shots = np.concatenate([people, self.gallery_people]) * len(self.cameras) + self.cameras

@@ -82,11 +82,13 @@ def test_indented_json(pr_data, arrays, clean):
 
 
 @pytest.mark.parametrize("save", [savemat, save_v73])
-def test_zhongs_release(tmp_path, arrays, clean, save, refusal):
+def test_zhongs_release(tmp_path, arrays, clean, save, cli, refusal):
     save(tmp_path / "feat.mat", {"feat": joined(arrays, "features").T})
     save(tmp_path / "split.mat", protocol_of(arrays))
     assert digest(reidlib.load(tmp_path / "feat.mat", protocol=tmp_path / "split.mat")) == clean
     assert "--protocol" in refusal("evaluate", tmp_path / "feat.mat")
+    reidlib.Dataset.from_arrays(**arrays, save_to=tmp_path / "a")
+    assert cli("compare", tmp_path / "a.npz", tmp_path / "feat.mat", "--protocol", tmp_path / "split.mat")[0] == 0
 
 
 @pytest.mark.parametrize("save", [savemat, save_v73])
@@ -159,6 +161,7 @@ def with_nan(features):
         ("train_features", with_nan, "train features hold NaN in row 3"),
         ("gallery_ids", lambda ids: ids[1:], "gallery ids: 179 values for 180 images"),
         ("query_features", lambda x: x[:, 1:], "query has 63, gallery has 64"),
+        ("query_features", np.transpose, "transpose them"),
         ("query_features", lambda x: x[:0], "query features are empty"),
         ("query_files", lambda names: names.astype(object), "query_files is pickled"),
         ("query_ids", lambda _: None, "query_ids missing"),
@@ -217,9 +220,27 @@ def test_missing_and_unknown_paths(tmp_path, refusal):
     assert "not a known layout" in refusal("evaluate", tmp_path / "a.pkl")
 
 
-def test_a_misspelt_key_draws_a_warning(tmp_path, arrays, cli):
-    np.savez(tmp_path / "a.npz", **{key.replace("cameras", "cams"): array for key, array in arrays.items()})
-    assert "gallery_cams, query_cams, train_cams not used" in cli("evaluate", tmp_path / "a.npz")[2]
+@pytest.mark.parametrize("keys", [("gallery_cams", "query_cams"), ("g_camids", "q_camids"), ("Gallery_C", "Query_C")])
+def test_a_misspelt_key_draws_a_warning(tmp_path, arrays, cli, keys):
+    cameras = dict(zip(keys, (arrays.pop("gallery_cameras"), arrays.pop("query_cameras")), strict=True))
+    np.savez(tmp_path / "a.npz", **arrays, **cameras)
+    names = {"features": "f", "ids": "label"}
+    savemat(tmp_path / "a.mat", {f"{s}_{names[f]}": arrays[f"{s}_{f}"] for s in SPLITS[:2] for f in names} | cameras)
+    for name in ("a.npz", "a.mat"):
+        assert f"{', '.join(keys)} not used" in cli("evaluate", tmp_path / name)[2]
+
+
+@pytest.mark.parametrize(("naming", "warned"), [("c{}", True), ("cam 0{}", True), ("{}", False), ("9{}", False)])
+def test_cameras_that_the_splits_name_differently_draw_a_warning(tmp_path, arrays, cli, naming, warned):
+    np.savez(tmp_path / "a.npz", **arrays | {"query_cameras": list(map(naming.format, arrays["query_cameras"]))})
+    assert ("name them alike" in cli("evaluate", tmp_path / "a.npz")[2]) == warned
+
+
+@pytest.mark.parametrize("scale", [0, 1e-25])
+def test_features_that_cannot_be_told_apart_draw_a_warning(arrays, scale):
+    arrays["gallery_features"] *= scale
+    with pytest.warns(reidlib.InputWarning, match="all the same, or too small"):
+        reidlib.Dataset.from_arrays(**arrays)
 
 
 @pytest.mark.parametrize("field", ["features", "files"])

@@ -73,7 +73,7 @@ def test_variants_read_alike(folder, variant):
         (CLEAN.replace("c.jpg", '"c.jpg'), "is a quote left open"),
         (CLEAN.replace(",7,", ",1.23457E+11,"), "1.23457E+11 has lost digits"),
         (CLEAN + "train,3,1,f.jpg\n", "it has 5 rows, but images.csv has 6"),
-        (CLEAN.replace("query", "train"), "query features are empty"),
+        (CLEAN.replace("query", "train"), "images.csv: no row has the split 'query'"),
     ],
 )
 def test_faults_are_named(folder, refusal, text, message):

@@ -1,0 +1,41 @@
+"""`Dataset`, `Split` and labels, as a script meets them."""
+
+import numpy as np
+import pytest
+
+import reidlib
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda data: reidlib.rerank(data.query, data.gallery), r"pass its \.features"),
+        (lambda data: reidlib.Dataset(data.query.features, data.gallery.features), "from_arrays"),
+        (lambda data: reidlib.Pipeline().evaluate("features.npz"), r"reidlib\.load"),
+        (lambda data: reidlib.auto(data.query.features, data.gallery.features, train=data), "must be a Split"),
+    ],
+)
+def test_first_slips_are_explained(small, slip, message):
+    with pytest.raises(reidlib.InputError, match=message):
+        slip(small)
+
+
+def test_a_training_set_of_lists(small):
+    lists = reidlib.Split(small.train.features.tolist(), small.train.ids.tolist(), small.train.cameras.tolist())
+    xqda = reidlib.Pipeline(metric="xqda")
+    found = xqda.evaluate(reidlib.Dataset(small.query, small.gallery, lists))
+    assert found.mean_ap == pytest.approx(xqda.evaluate(small).mean_ap, abs=5e-4)
+
+
+def test_one_row_of_a_split_is_a_split(small):
+    np.testing.assert_array_equal(small.query[-1].features, small.query.features[-1:])
+
+
+@pytest.mark.parametrize("minus", ["-", "\N{MINUS SIGN}", "\N{EN DASH}", "\N{NON-BREAKING HYPHEN}"])
+def test_junk_however_its_minus_was_typed(minus):
+    assert reidlib.evaluate([[1, 2]], ["7"], [f"{minus}1", "7"]).rank(1) == 1
+
+
+def test_one_word_among_numbers_draws_a_warning_however_often_it_occurs():
+    with pytest.warns(reidlib.InputWarning, match="'junk' stands among numbers"):
+        reidlib.evaluate([np.arange(40)], [0], [*range(20), *["junk"] * 20])
