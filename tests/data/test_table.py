@@ -100,7 +100,7 @@ def test_doubtful_readings_draw_a_warning(folder, text, message):
 
 
 def test_a_slip_in_a_column_of_numbers_draws_a_warning(folder):
-    path = folder(CLEAN + "train,1,1,\n" * 20 + "train,1,l,\n")
+    path = folder(CLEAN.replace("Zoë", "8") + "train,1,1,\n" * 20 + "train,1,l,\n")
     np.save(path / "features.npy", np.eye(26))
     with pytest.warns(reidlib.InputWarning, match="'l' stands among numbers"):
         reidlib.load(path)
