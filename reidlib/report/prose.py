@@ -1,10 +1,10 @@
 """Verdicts in words. The notebooks and the LaTeX macros both say what this says."""
 
-from reidlib.scoring.compare import Comparison
+from reidlib.scoring.compare import Comparison, signed_points
 
 
-def points(difference: float) -> str:
-    return f"{100 * difference:+.1f}".replace("-0.0", "+0.0").replace("-", "−")
+def points(difference: float, verdict: str = "unclear") -> str:
+    return signed_points(difference, verdict).replace("-", "−")
 
 
 def seconds(duration: float) -> str:
@@ -16,7 +16,8 @@ def comparison_phrase(table: Comparison, name: str, against: str, other: str) ->
     top1, mean_ap = (table.difference(name, measure, against) for measure in ("rank1", "mAP"))
     if mean_ap.verdict == "unavailable":
         return f"could not be compared with {other} on this data"
-    in_top1, in_map = f"in top-1 ({points(top1.size)} points)", f"in mAP ({points(mean_ap.size)} points)"
+    in_top1 = f"in top-1 ({points(top1.size, top1.verdict)} points)"
+    in_map = f"in mAP ({points(mean_ap.size, mean_ap.verdict)} points)"
     if top1.verdict == mean_ap.verdict == "unclear":
         return f"shows no clear difference from {other} {in_top1} or {in_map}"
     if top1.verdict == mean_ap.verdict:

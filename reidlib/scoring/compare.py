@@ -112,13 +112,20 @@ class Comparison:
             cells.append([str(name)])
             for measure in TESTED:
                 verdict, size, _ = self._against_baseline(name, measure)
-                remark = f"{100 * size:+.1f}, {SHORT_WORDS[verdict]}" if verdict in SHORT_WORDS else verdict
+                remark = f"{signed_points(size, verdict)}, {SHORT_WORDS[verdict]}" if verdict in SHORT_WORDS else verdict
                 cells[-1] += [with_interval(scores, measure), remark]
         return cells
 
 
 def _judged(size: float, p_value: float) -> Difference:
     return Difference("unclear" if p_value > SIGNIFICANCE else "better" if size > 0 else "worse", size, p_value)
+
+
+def signed_points(size: float, verdict: str = "unclear") -> str:
+    """To one decimal, or as many as it takes for a clear gain or loss not to read as zero."""
+    if verdict != "unclear" and abs(100 * size) < 0.05:
+        return np.format_float_positional(100 * size, precision=1, fractional=False, sign=True)
+    return f"{100 * size:+z.1f}"
 
 
 def with_interval(scores: Scores, measure: str, unit: str = "") -> str:

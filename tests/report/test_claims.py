@@ -6,6 +6,7 @@ import pytest
 import reidlib
 from reidlib.report.claims import FAILS, HOLDS, UNKNOWN, check_claims
 from reidlib.report.findings import NOTEBOOKS, Findings
+from reidlib.report.prose import comparison_phrase
 from reidlib.report.record import Method, Record
 
 PEOPLE = 200
@@ -45,3 +46,11 @@ def test_verdicts_follow_the_rankings(tmp_path, rank, worse, no_better, better):
 def test_a_clear_but_tiny_gap_does_not_refute_low_covariance(tmp_path, rank, correlation, verdict):
     ranks = {"standardised": 20, "mahalanobis": rank, "pca-mahalanobis": 20}
     assert verdicts(tmp_path, ranks, mean_correlation=correlation, pca_cuts=True)[7] == verdict
+
+
+def test_a_tiny_but_clear_loss_does_not_read_as_zero():
+    table = reidlib.compare({"before": match_at(100), "after": match_at(101)})
+    assert comparison_phrase(table, "after", "before", "before") == (
+        "is worse than before in mAP (−0.01 points), with no clear difference in top-1 (+0.0 points)"
+    )
+    assert "-0.01, worse" in repr(table)
