@@ -112,7 +112,8 @@ class Comparison:
             cells.append([str(name)])
             for measure in TESTED:
                 verdict, size, _ = self._against_baseline(name, measure)
-                remark = f"{signed_points(size, verdict)}, {SHORT_WORDS[verdict]}" if verdict in SHORT_WORDS else verdict
+                words = SHORT_WORDS.get(verdict)
+                remark = f"{signed_points(size, verdict)}, {words}" if words else verdict
                 cells[-1] += [with_interval(scores, measure), remark]
         return cells
 
