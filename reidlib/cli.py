@@ -5,6 +5,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
@@ -185,7 +186,8 @@ def _report(options: argparse.Namespace) -> None:
 
     if options.data is None and (options.protocol or options.images or options.ignore_cameras):
         raise InputError("--protocol, --images and --ignore-cameras need DATA")
-    run_report(options.data, lambda path: load_data(path, options), options.out, options.images, options.source)
+    read = partial(load_data, protocol=options.protocol, ignore_cameras=options.ignore_cameras)
+    run_report(options.data, read, options.out, options.images, options.source)
 
 
 def _copy(options: argparse.Namespace) -> None:

@@ -18,9 +18,9 @@ from reidlib.scoring.ranks import Relevance
 from reidlib.scoring.scores import MEASURES, Scores, mean_of
 
 
-def load_data(path: Path, options: Namespace) -> Dataset:
-    data = load(path, protocol=options.protocol)
-    return without_cameras(data) if options.ignore_cameras else data
+def load_data(path: Path, protocol: Path | None, ignore_cameras: bool) -> Dataset:
+    data = load(path, protocol=protocol)
+    return without_cameras(data) if ignore_cameras else data
 
 
 def evaluate_command(options: Namespace) -> None:
@@ -29,7 +29,7 @@ def evaluate_command(options: Namespace) -> None:
     elif options.top is not None:
         raise InputError("--top needs --matches FILE")
     top = (10 if options.top is None else options.top) if options.matches else None
-    data, pipeline, scores = _run(options.data, options, top)
+    data, pipeline, scores = _run(options.data, options.protocol, options, top)
     if options.matches:
         write_matches(options.matches, data, scores)
     # layumi's baseline reports the trapezoid kind, so its users get the figure that they know too.
@@ -56,8 +56,7 @@ def compare_command(options: Namespace) -> None:
     lacking = [path for path in paths if needs_protocol(path)] or paths
     results = {}
     for path in paths:
-        protocol = options.protocol if path in lacking else None
-        data, _, scores = _run(path, Namespace(**vars(options) | {"protocol": protocol}))
+        data, _, scores = _run(path, options.protocol if path in lacking else None, options)
         results[(path.name if short else str(path)) + " (synthetic)" * data.synthetic] = scores
         del data  # one set of features in memory at a time
     table = compare(results)
@@ -67,12 +66,14 @@ def compare_command(options: Namespace) -> None:
             scratch.write_text(table.to_latex(), "utf-8")
 
 
-def _run(path: Path, options: Namespace, top: int | None = None) -> tuple[Dataset, Pipeline, Scores]:
+def _run(
+    path: Path, protocol: Path | None, options: Namespace, top: int | None = None
+) -> tuple[Dataset, Pipeline, Scores]:
     given = {field.name: value for field in fields(Pipeline) if (value := getattr(options, field.name)) is not None}
     if options.auto and given:
         raise InputError("--auto chooses the whole method, so it takes no --metric, --rerank or their settings")
     pipeline = Pipeline(**given)
-    data = load_data(path, options)
+    data = load_data(path, protocol, options.ignore_cameras)
     with about(path):
         if options.auto:
             q, g = data.query, data.gallery

@@ -74,7 +74,11 @@ class Dataset:
         if unknown := given.keys() - KEYS:
             raise InputError(f"{min(unknown)} is not one of {KEY_NAMING}")
         has_train = any(key.startswith("train_") for key in given)
-        splits = {name: _checked_split(name, given) for name in SPLITS if name != "train" or has_train}
+        splits = {
+            name: _checked_split(name, **{field: given.get(f"{name}_{field}") for field in FIELDS})
+            for name in SPLITS
+            if name != "train" or has_train
+        }
         require_same_width(**{name: split.features for name, split in splits.items()})
         data = cls(splits["query"], splits["gallery"], splits.get("train"), synthetic)
         if (data.query.cameras is None) != (data.gallery.cameras is None):
@@ -105,7 +109,7 @@ def checked_training_set(train: Split | None, query: Array) -> Split | None:
         return None
     if not isinstance(train, Split):
         raise InputError("train must be a Split, such as data.train or reidlib.Split(features, ids, cameras)")
-    train = _checked_split("train", {f"train_{field}": array for field, array in vars(train).items()})
+    train = _checked_split("train", **vars(train))
     require_same_width(query=query, train=train.features)
     return train
 
@@ -154,8 +158,9 @@ def _arrays(data: Dataset) -> dict[str, Array]:
     return arrays | ({"synthetic": np.array(True)} if data.synthetic else {})
 
 
-def _checked_split(name: str, given: Mapping[str, ArrayLike]) -> Split:
-    features, ids, cameras, files = (given.get(f"{name}_{field}") for field in FIELDS)
+def _checked_split(
+    name: str, features: ArrayLike | None, ids: ArrayLike | None, cameras: ArrayLike | None, files: ArrayLike | None
+) -> Split:
     if features is None or ids is None:
         raise InputError(f"{name}_{'features' if features is None else 'ids'} is missing")
     features = as_features(features, name)

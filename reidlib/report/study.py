@@ -89,8 +89,8 @@ class Study:
         q, g = data.query, data.gallery
         if getattr(method, "metric", "euclidean") != "euclidean":
             fit_metric("unit-length", None)  # imports scikit-learn, which no method should be charged for
+        earlier_seconds = time.perf_counter() - started if started else 0.0
         begun = time.perf_counter()
-        earlier = begun - (started or begun)
         if isinstance(method, Pipeline):
             reason_not = obstacle(method, q.features.shape[1], data.train, q.cameras is not None)
             if not self.can_run(name, reason_not, label):
@@ -101,7 +101,7 @@ class Study:
                 method.evaluate(data, top=TOP)
         else:
             scores, used = evaluate(method(), q.ids, g.ids, q.cameras, g.cameras, top=TOP), {}
-        self.record.methods[name] = Method(label, scores, earlier + time.perf_counter() - begun, used)
+        self.record.methods[name] = Method(label, scores, earlier_seconds + time.perf_counter() - begun, used)
         return scores
 
     def can_run(self, name: str, reason_not: str | None, label: str | None = None) -> bool:
