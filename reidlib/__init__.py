@@ -31,10 +31,10 @@ from reidlib.checks.errors import InputError, InputWarning
 from reidlib.data.dataset import Dataset, Split
 from reidlib.data.load import load
 from reidlib.data.synthetic import demo
-from reidlib.methods.index import GalleryIndex
+from reidlib.methods.functions import distance_blocks, distances, rerank, rerank_blocks
+from reidlib.methods.index.gallery import GalleryIndex
 from reidlib.methods.pipeline import Pipeline
-from reidlib.methods.shortcuts import distance_blocks, distances, rerank, rerank_blocks
-from reidlib.methods.within import jaccard
+from reidlib.methods.rerankers.sparse_jaccard import jaccard
 from reidlib.scoring.compare import Comparison, Difference, compare
 from reidlib.scoring.evaluate import evaluate
 from reidlib.scoring.runs import MainTable, compare_runs

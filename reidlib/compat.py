@@ -16,9 +16,9 @@ from reidlib.checks.arrays import Array, as_count, as_matrix, as_share
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.limits import checked_sizes
 from reidlib.data.dataset import labelled_splits
+from reidlib.methods.functions import distances, rerank
 from reidlib.methods.pipeline import TWICE
 from reidlib.methods.rerankers.reciprocal import reranked
-from reidlib.methods.shortcuts import distances, rerank
 from reidlib.neighbours.given import GivenDistances
 from reidlib.scoring.evaluate import score
 from reidlib.scoring.relevance import Relevance

@@ -7,7 +7,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.labels import is_junk, shared_codes
-from reidlib.commands.flags import Add, add_device_flag, album_for, path
+from reidlib.commands.flags import Add, add_device_flag, path, photo_folder_for
 from reidlib.commands.scoring import print_json
 from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, deliver, images_at, names_of, photos_of, tell
 from reidlib.methods.pool import Pool
@@ -30,7 +30,7 @@ def add_flags(add: Add) -> None:
 
 
 def run(options: Namespace) -> None:
-    album = album_for(options, options.out)
+    photo_folder = photo_folder_for(options, options.out)
     data = images_at(options.features, options, [options.out, options.html])
     splits = {"": data.gallery} if data.one_pool else {"query": data.query, "gallery": data.gallery}
     labels = groups_in(Pool.of(data.query, data.gallery, data.train))
@@ -58,7 +58,7 @@ def run(options: Namespace) -> None:
     if options.html:
         from reidlib.report.site.explorer import Catalogue, write_page
 
-        catalogue, photos = Catalogue(), photos_of(options.features, album)
+        catalogue, photos = Catalogue(), photos_of(options.features, photo_folder)
         numbers = np.array(
             [catalogue.number(split, row, photos) for split in splits.values() for row in range(len(split))]
         )

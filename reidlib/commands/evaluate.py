@@ -10,8 +10,8 @@ from reidlib.commands.flags import (
     add_method_flags,
     add_page_flags,
     add_protocol_flags,
-    album_for,
     path,
+    photo_folder_for,
 )
 from reidlib.commands.matches import match_rows
 from reidlib.commands.scoring import as_dict, print_json, scored
@@ -48,7 +48,7 @@ def add_flags(add: Add) -> None:
 
 
 def run(options: Namespace) -> None:
-    album, keeps_top = album_for(options, options.matches), options.matches or options.html
+    photo_folder, keeps_top = photo_folder_for(options, options.matches), options.matches or options.html
     if options.top is not None and not keeps_top:
         raise InputError("--top needs --matches FILE or --html FILE")
     top = (10 if options.top is None else options.top) if keeps_top else None
@@ -69,7 +69,7 @@ def run(options: Namespace) -> None:
                 "Euclidean": Pipeline().evaluate(data, options.ap, top=top, clothes=options.clothes),
                 pipeline.flags: scores,
             }
-        write_explorer(options.html, options.data.name, data, results, album)
+        write_explorer(options.html, options.data.name, data, results, photo_folder)
     # layumi's baseline reports the trapezoid kind, and counts a skipped query as 0. Its users get that figure too.
     trapezoid = scores.with_ap("trapezoid").mean_ap
     theirs = {"mAP_trapezoid": trapezoid, "mAP_layumi": trapezoid * scores.queries / (scores.queries + scores.skipped)}

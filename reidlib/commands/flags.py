@@ -7,7 +7,7 @@ from typing import Any
 
 from reidlib.checks.errors import InputError
 from reidlib.data.files import require_free
-from reidlib.data.photos import Album, photos_under
+from reidlib.data.photos import PhotoFolder, photos_under
 from reidlib.data.readers import READERS
 from reidlib.methods.metrics import METRICS
 from reidlib.methods.pipeline import STEPS
@@ -90,7 +90,7 @@ def add_page_flags(add: Add) -> None:
     add("--images", type=path, metavar="DIR", help="the photographs, for that page")
 
 
-def album_for(options: Namespace, *others: Path | None) -> Album | None:
+def photo_folder_for(options: Namespace, *others: Path | None) -> PhotoFolder | None:
     """Refuses, before the work, a missing folder, and one name for the page and one of the `others` written."""
     if options.images and not options.html:
         raise InputError("--images needs --html FILE")
@@ -99,4 +99,4 @@ def album_for(options: Namespace, *others: Path | None) -> Album | None:
         raise InputError("two outputs are given the same file")
     if options.images and options.html.exists():
         require_free(options.html, options.force, photos_under(options.images))
-    return Album(options.images) if options.images else None
+    return PhotoFolder(options.images) if options.images else None

@@ -10,16 +10,16 @@ import numpy as np
 from reidlib.checks.arrays import Array, as_count
 from reidlib.checks.errors import InputError, require_memory
 from reidlib.checks.labels import is_junk
-from reidlib.commands.flags import Add, add_method_flags, album_for, method_settings, path
+from reidlib.commands.flags import Add, add_method_flags, method_settings, path, photo_folder_for
 from reidlib.commands.scoring import print_json
 from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, deliver, images_at, names_of, photos_of, tell
 from reidlib.data.dataset import Dataset, Split
 from reidlib.data.files import require_free
-from reidlib.data.photos import Album
+from reidlib.data.photos import PhotoFolder
 from reidlib.methods import metrics
-from reidlib.methods.encoded import EncodedGallery
-from reidlib.methods.index import GalleryIndex
-from reidlib.methods.index_file import is_index
+from reidlib.methods.index.encoded import EncodedGallery
+from reidlib.methods.index.file import is_index
+from reidlib.methods.index.gallery import GalleryIndex
 from reidlib.methods.pipeline import Pipeline
 from reidlib.methods.pipeline import run as run_pipeline
 from reidlib.methods.pool import Pool
@@ -60,7 +60,7 @@ def run(options: Namespace) -> None:
         method_settings(options),
         [options.out, options.save_index, options.html],
     )
-    album = album_for(options, options.out, options.save_index)
+    photo_folder = photo_folder_for(options, options.out, options.save_index)
     if options.threshold is not None and (options.false_alarm is not None or math.isnan(options.threshold)):
         raise InputError("give either a number for --threshold, or --false-alarm")
     if options.false_alarm is not None and not 0 < options.false_alarm < 1:
@@ -97,17 +97,22 @@ def run(options: Namespace) -> None:
         said += f" At the threshold {search.threshold:.9g}, {NOBODY} for {len(unknown):,}"
         said += f": {', '.join(unknown[:10])}{' …' * (len(unknown) > 10)}" if unknown else "."
     if options.html:
-        _write_page(options, said, search, queries, answers, album)
+        _write_page(options, said, search, queries, answers, photo_folder)
     tell(options, said)
 
 
 def _write_page(
-    options: Namespace, summary: str, search: Search, queries: Split, answers: list[Any], album: Album | None
+    options: Namespace,
+    summary: str,
+    search: Search,
+    queries: Split,
+    answers: list[Any],
+    photo_folder: PhotoFolder | None,
 ) -> None:
     from reidlib.report.site.explorer import Catalogue, write_page
 
     catalogue, gallery = Catalogue(), Split(np.empty((len(search.ids), 0)), search.ids, files=search.files)
-    own, theirs = (photos_of(source, album) for source in (options.queries, options.gallery))
+    own, theirs = (photos_of(source, photo_folder) for source in (options.queries, options.gallery))
     rows = [
         {
             "query": catalogue.number(queries, query, own),

@@ -12,7 +12,7 @@ from reidlib.commands.flags import Add, add_page_flags, path
 from reidlib.data.dataset import Dataset
 from reidlib.data.files import require_free
 from reidlib.data.load import read
-from reidlib.data.photos import Album, is_photo, photos_under
+from reidlib.data.photos import PhotoFolder, is_photo, photos_under
 from reidlib.data.readers import READERS
 from reidlib.data.spreadsheet import save_csv, write_csv
 
@@ -51,10 +51,10 @@ def images_at(source: Path, options: Namespace, outputs: Sequence[Path | None]) 
         return read(out).data
 
 
-def photos_of(source: Path, given: Album | None) -> Album | None:
+def photos_of(source: Path, given: PhotoFolder | None) -> PhotoFolder | None:
     """Where the page finds a source's photographs: under --images, or else where they were embedded from."""
     folder = source.parent if is_photo(source) else source
-    return given or (Album(folder) if folder.is_dir() and any(photos_under(folder)) else None)
+    return given or (PhotoFolder(folder) if folder.is_dir() and any(photos_under(folder)) else None)
 
 
 def names_of(files: Array | None, images: int) -> list[str | int]:

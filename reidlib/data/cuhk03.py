@@ -14,12 +14,12 @@ from reidlib.data.readers import contents, listing
 PROTOCOL_FILES = "cuhk03_new_protocol_config_*.mat"
 
 
-class Protocol(NamedTuple):
+class SplitFile(NamedTuple):
     columns: dict[str, Array]  # ids, cameras and perhaps files
     rows: dict[str, Array]  # of each split, counted from 0
 
 
-def read_protocol(path: Path) -> Protocol:
+def read_split_file(path: Path) -> SplitFile:
     stored = contents(path)
     with about(path):
         if missing := [name for name in ("labels", "camId", "query_idx", "gallery_idx") if name not in stored]:
@@ -29,12 +29,12 @@ def read_protocol(path: Path) -> Protocol:
         if "filelist" in stored:
             columns["files"] = as_column(stored["filelist"].read(), "filelist", len(ids))
         indices = {split: stored[key].read() if (key := f"{split}_idx") in stored else np.empty(0) for split in SPLITS}
-        return Protocol(columns, {split: _rows(indices[split], f"{split}_idx", len(ids)) for split in SPLITS})
+        return SplitFile(columns, {split: _rows(indices[split], f"{split}_idx", len(ids)) for split in SPLITS})
 
 
 def under_protocol(features: Array, candidates: list[Path]) -> dict[str, Array]:
     """The arrays of a native file, by the one protocol that lists as many images. The features may be D×N."""
-    protocols = {path: read_protocol(path) for path in candidates}
+    protocols = {path: read_split_file(path) for path in candidates}
     sizes = {path: len(protocol.columns["ids"]) for path, protocol in protocols.items()}
     features = as_matrix(features, "the features")
     if len(features) not in sizes.values() and features.shape[1] in sizes.values():

@@ -110,7 +110,7 @@ class Dataset:
     distances: Array | None = dataclasses.field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        from reidlib.data.doubts import warn_of_doubts  # which needs this module's classes
+        from reidlib.data.leaks import warn_of_doubts  # which needs this module's classes
 
         given = distinct_splits(self)
         if not all(isinstance(split, Split) for split in (self.query, self.gallery, *given.values())):
@@ -244,7 +244,7 @@ def columns_of(split: Split) -> dict[str, Array]:
     return {field: array for field, array in vars(split).items() if array is not None}
 
 
-def sightings(*splits: Split) -> list[Array]:
+def person_camera_codes(*splits: Split) -> list[Array]:
     """A number for each pair of person and camera, alike in all the splits; without cameras, for each person."""
     codes = np.concatenate(shared_codes(*(split.ids for split in splits)))
     if len(cameras := [split.cameras for split in splits if split.cameras is not None]) == len(splits):

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from reidlib.checks.arrays import Array, spans
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import is_junk, shared_codes
-from reidlib.data.dataset import Dataset, Split, columns_of, distinct_splits, sightings
+from reidlib.data.dataset import Dataset, Split, columns_of, distinct_splits, person_camera_codes
 
 
 def by_tracks(data: Dataset) -> Dataset:
@@ -37,7 +37,7 @@ def multi_query(data: Dataset) -> Dataset:
         raise InputError("multi-query needs queries apart from the gallery, and the data is one pool")
     if data.query.cameras is None or source.cameras is None:
         raise InputError("multi-query averages by identity and camera; add the cameras of the images to average")
-    own, theirs = sightings(data.query, source)
+    own, theirs = person_camera_codes(data.query, source)
     has_images = np.isin(own, theirs) & ~is_junk(data.query.ids)
     if not has_images.any():
         raise InputError("no multi_query image has the identity and camera of a query")

@@ -44,7 +44,7 @@ def photos_under(folder: Path) -> Iterator[Path]:
         yield from filter(is_photo, (Path(parent, name) for name in sorted(names)))
 
 
-class Album:
+class PhotoFolder:
     """The photographs under a folder, found by the names that a data set records."""
 
     def __init__(self, folder: Path) -> None:

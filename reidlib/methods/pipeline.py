@@ -14,11 +14,11 @@ from reidlib.checks.errors import InputError, warn
 from reidlib.checks.limits import MAX_K2, checked_sizes
 from reidlib.data.dataset import Dataset, Split
 from reidlib.methods import metrics, rerankers
-from reidlib.methods.adaptation import adapt
-from reidlib.methods.averaging import average_neighbours
-from reidlib.methods.centring import centre, centre_cameras
 from reidlib.methods.pool import Pool
 from reidlib.methods.sharing import in_place
+from reidlib.methods.steps.adaptation import adapt
+from reidlib.methods.steps.averaging import average_neighbours
+from reidlib.methods.steps.centring import centre, centre_cameras
 from reidlib.scoring.evaluate import Later, score
 from reidlib.scoring.relevance import Mask, Relevance
 from reidlib.scoring.scores import Scores

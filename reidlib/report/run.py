@@ -11,7 +11,7 @@ from reidlib.checks.errors import InputError, collected_warnings, warn
 from reidlib.data.cuhk03 import PROTOCOL_FILES
 from reidlib.data.dataset import digest
 from reidlib.data.load import load
-from reidlib.data.photos import Album, photos_under
+from reidlib.data.photos import PhotoFolder, photos_under
 from reidlib.data.sources import files_of
 from reidlib.methods.pool import Pool
 from reidlib.report.latex.pdf import WITHOUT_TEX, build_pdf, has_tex
@@ -32,7 +32,7 @@ def run_report(
     if out.resolve() in (source.resolve(), (source / "report").resolve()):
         raise InputError(f"{out} holds the study's source; choose another --out")
     if images is not None:
-        Album(images)  # refuses a missing folder before the work
+        PhotoFolder(images)  # refuses a missing folder before the work
     elif data is not None and (data / "images_cuhk03").is_dir():
         images = data / "images_cuhk03"
     with staged(out) as stage:
@@ -67,7 +67,7 @@ def _inputs(data: Path | None, loading: dict[str, Any], images: Path | None, ste
     key = key_of(data.resolve().name, loading, [file_hash(file) for file in [*files, *beside] if file.is_file()])
     folder = steps.stage.parent / "reading"
     converted = cache(lambda: _convert(data, loading, folder))
-    if not steps.taken_over("reading", key):
+    if not steps.reused("reading", key):
         converted()
         steps.adopt("reading", key, folder)
     photos = images and [(str(photo), signature(photo)) for photo in sorted(photos_under(images))]
@@ -92,7 +92,7 @@ def _convert(path: Path, loading: dict[str, Any], folder: Path) -> Path:
 
 
 def _site(notebooks: list[Path], inputs: Inputs, steps: Steps) -> None:
-    if not steps.taken_over("site", key := key_of(steps.outputs(), has_tex())):
+    if not steps.reused("site", key := key_of(steps.outputs(), has_tex())):
         from reidlib.report.site.front import write_site
 
         (folder := steps.stage.parent / "site").mkdir()
@@ -115,7 +115,7 @@ def _pdf(prose: Path, steps: Steps, fresh: bool) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target)  # not copy2: an installed package's files may be read-only
     key = key_of(steps.outputs(), {str(name): file_hash(file) for name, file in files.items()})
-    if has_tex() and not steps.taken_over("pdf", key):
+    if has_tex() and not steps.reused("pdf", key):
         (folder := steps.stage.parent / "pdf").mkdir()
         build_pdf(steps.stage, folder, None if fresh else steps.out / TEX_MEMORY, folder / TEX_MEMORY)
         steps.adopt("pdf", key, folder)

@@ -51,7 +51,7 @@ def run_notebooks(paths: list[Path], inputs: Inputs, steps: Steps) -> None:
         for batch in [list(group)] if is_independent else [[notebook] for notebook in group]:
             upon = None if is_independent else steps.outputs()
             keys = {n.path: key_of(n.cells, n.path.parent, inputs.key, inputs.lasting, upon) for n in batch}
-            stale = {path: key for path, key in keys.items() if not steps.taken_over(path.stem, key)}
+            stale = {path: key for path, key in keys.items() if not steps.reused(path.stem, key)}
             for path in keys:
                 if path not in stale:
                     tell(f"[{paths.index(path) + 1}/{len(paths)}] {path.stem}: unchanged")

@@ -35,7 +35,7 @@ class Steps:
         except (OSError, ValueError, KeyError, TypeError):  # without a record of the last run, everything runs
             self._last = {}
 
-    def taken_over(self, name: str, key: str) -> bool:
+    def reused(self, name: str, key: str) -> bool:
         """If the step is current, copy its files from the output folder."""
         step = self._last.get(name)
         if not step or step["key"] != key or any(signature(Path(path)) != was for path, was in step["read"].items()):

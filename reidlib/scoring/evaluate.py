@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from reidlib.checks.arrays import Array, as_count, as_switch, one_of
 from reidlib.checks.errors import InputError, require_memory
 from reidlib.data.dataset import labelled_splits
-from reidlib.scoring import doubts
+from reidlib.scoring import diagnostics
 from reidlib.scoring.relevance import Block, Mask, Relevance
 from reidlib.scoring.scores import AP_KINDS, Scores
 from reidlib.scoring.tally import Tally, across_trials, random_galleries
@@ -139,8 +139,8 @@ def score(
     probes: dict[int, Array] = {}
 
     def take(block: Block) -> Counter[str]:
-        if doubting and not from_dataset and block.start < doubts.PROBED_AMONG:
-            probes[block.start] = doubts.nearest_two(block.distances, block.row, block.column)
+        if doubting and not from_dataset and block.start < diagnostics.PROBED_AMONG:
+            probes[block.start] = diagnostics.nearest_two(block.distances, block.row, block.column)
         for tally in tallies:
             tally.add(block)
         return block.ignored
@@ -152,7 +152,7 @@ def score(
     results = [tally.scores(ap, scope) for tally in tallies]
     scores = results[0] if trials is None else across_trials(results, [tally.rows for tally in tallies])
     if doubting:
-        doubts.warn_of_identities(relevance)
-        doubts.warn_of_own_images(np.vstack([np.empty((0, 2)), *probes.values()]), relevance.one_pool)
-        doubts.warn_of_chance(scores)
+        diagnostics.warn_of_identities(relevance)
+        diagnostics.warn_of_own_images(np.vstack([np.empty((0, 2)), *probes.values()]), relevance.one_pool)
+        diagnostics.warn_of_chance(scores)
     return scores

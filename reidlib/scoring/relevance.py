@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from reidlib.checks.arrays import Array, as_array, as_blocks, one_of, places_within, require_rankable, spans
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import is_junk, shared_codes
-from reidlib.data.dataset import Split, sightings
+from reidlib.data.dataset import Split, person_camera_codes
 from reidlib.scoring.scope import Scope
 from reidlib.work.blocks import Blocks, with_starts
 
@@ -41,7 +41,10 @@ class Relevance:
 
     def __init__(self, query: Split, gallery: Split, clothes: str | None = None, ignore: Mask | None = None) -> None:
         self.query, self.gallery, self.one_pool = query, gallery, query is gallery
-        self.people, self.sightings = shared_codes(query.ids, gallery.ids), sightings(query, gallery)
+        self.people, self.person_camera_codes = (
+            shared_codes(query.ids, gallery.ids),
+            person_camera_codes(query, gallery),
+        )
         self.junk = np.flatnonzero(is_junk(gallery.ids))
         self._junk_penalty = np.where(is_junk(gallery.ids), np.inf, 0).astype(np.float32)
         self._calls_back = callable(ignore)
@@ -64,7 +67,7 @@ class Relevance:
         if self.one_pool:
             reasons["self-comparisons"] = queries == gallery
         if self.query.cameras is not None:
-            reasons["same-camera pairs"] = self.sightings[0][queries] == self.sightings[1][gallery]
+            reasons["same-camera pairs"] = self.person_camera_codes[0][queries] == self.person_camera_codes[1][gallery]
         if self._clothes:  # only one person's outfits are compared, so they may be numbered within people or across
             alike = self._outfits[0][queries] == self._outfits[1][gallery]
             reasons[CLOTHES[self._clothes]] = alike == (self._clothes == "changing")

@@ -12,18 +12,18 @@ from scipy.sparse import csr_array
 from reidlib.checks.arrays import Array
 from reidlib.checks.limits import too_wide
 from reidlib.data.dataset import Split
-from reidlib.methods.adaptation import adapt
-from reidlib.methods.averaging import average_neighbours, to_unit_length
-from reidlib.methods.centring import centre
-from reidlib.methods.linkage import average_linkage
 from reidlib.methods.pipeline import prepared
 from reidlib.methods.pool import Pool
 from reidlib.methods.rerankers.reciprocal import list_length
-from reidlib.methods.within import sparse_jaccard
+from reidlib.methods.rerankers.sparse_jaccard import sparse_jaccard
+from reidlib.methods.steps.adaptation import adapt
+from reidlib.methods.steps.averaging import average_neighbours, to_unit_length
+from reidlib.methods.steps.centring import centre
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.sparse import with_data
 from reidlib.selection.automatic import FEWEST_FOR_NEIGHBOURS, first_steps
 from reidlib.selection.estimates import FEWEST_FOR_ANGLES
+from reidlib.selection.linkage import average_linkage
 from reidlib.work.devices import using
 from reidlib.work.progress import progress
 

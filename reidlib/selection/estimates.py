@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array
-from reidlib.methods.averaging import to_unit_length
-from reidlib.methods.centring import centre, mean_of_rows, rows_by_camera
 from reidlib.methods.pool import Pool
+from reidlib.methods.steps.averaging import to_unit_length
+from reidlib.methods.steps.centring import centre, mean_of_rows, rows_by_camera
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.lists import Neighbours
 from reidlib.neighbours.space import FeatureSpace

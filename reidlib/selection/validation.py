@@ -7,7 +7,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array, spans
 from reidlib.checks.labels import is_junk, shared_codes
-from reidlib.data.dataset import Split, sightings
+from reidlib.data.dataset import Split, person_camera_codes
 from reidlib.methods.pool import Pool
 from reidlib.scoring import evaluate
 from reidlib.scoring.relevance import Relevance
@@ -35,7 +35,7 @@ def split_training(train: Split, seed: int = 0) -> Problem:
     has_match = np.concatenate(list(rule.has_match()))
     if train.cameras is not None and not has_match.any():
         return split_training(replace(train, cameras=None), seed)
-    people, seen = rule.people[0], rule.sightings[0]
+    people, seen = rule.people[0], rule.person_camera_codes[0]
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~is_junk(train.ids)))
     eligible = shuffled[has_match[shuffled]]
     one_per_sighting = eligible[np.unique(seen[eligible], return_index=True)[1]]
@@ -54,7 +54,7 @@ def score(problem: Problem, distances: Iterable[Array] | None = None) -> Scores:
 def hardened(train: Split, strength: float, seed: int) -> Split:
     """Blend in other people: one for all of a person's shots from a camera, and half as much of one per image."""
     rng = np.random.default_rng(seed)
-    (seen,) = sightings(train)
+    (seen,) = person_camera_codes(train)
     if seen.max() + 1 == len(np.unique(train.ids)):
         seen = np.arange(len(train))  # a blend that all of a person's images share would set people further apart
     shared = rng.integers(len(train), size=seen.max() + 1)[seen]

@@ -101,9 +101,9 @@ def test_layumis_result_gets_the_trapezoid_map_too(tmp_path, arrays, small, save
 
 
 def test_the_official_protocol(shared):
-    from reidlib.data.cuhk03 import read_protocol
+    from reidlib.data.cuhk03 import read_split_file
 
-    protocol = read_protocol(shared / PROTOCOL)
+    protocol = read_split_file(shared / PROTOCOL)
     assert [len(protocol.rows[split]) for split in SPLITS] == [1400, 5328, 7368]
     assert protocol.columns["files"][protocol.rows["query"][0]] == "1_003_1_02.png"
 

@@ -4,7 +4,7 @@ from PIL import Image
 from scipy.io import savemat
 
 import reidlib
-from reidlib.data.photos import Album, open_photo
+from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.embed.folders import list_photos
 
 
@@ -86,12 +86,12 @@ def test_a_table_names_a_missing_photograph(tmp_path):
 
 def test_an_album_follows_another_machines_paths_but_does_not_guess(tmp_path):
     touch(tmp_path, "query/1.jpg", "gallery/1.jpg")
-    assert Album(tmp_path).find("/data/sets/query/1.jpg") == tmp_path / "query/1.jpg"
-    assert Album(tmp_path).find("1.jpg").name == "1.jpg"  # identical copies leave no doubt
+    assert PhotoFolder(tmp_path).find("/data/sets/query/1.jpg") == tmp_path / "query/1.jpg"
+    assert PhotoFolder(tmp_path).find("1.jpg").name == "1.jpg"  # identical copies leave no doubt
     (tmp_path / "query/1.jpg").write_text("another person")
-    assert Album(tmp_path).find("1.jpg") is None
+    assert PhotoFolder(tmp_path).find("1.jpg") is None
     (tmp_path / "query/1.jpg").unlink()
-    assert Album(tmp_path).find("query/1.jpg") is None
+    assert PhotoFolder(tmp_path).find("query/1.jpg") is None
 
 
 @pytest.mark.parametrize(("mode", "colour"), [("L", 128), ("RGBA", (128, 128, 128, 255)), ("I;16", 128 * 257)])

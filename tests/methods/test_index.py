@@ -10,7 +10,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import reidlib
 from reidlib import GalleryIndex, Pipeline
-from reidlib.methods import encoded
+from reidlib.methods.index import encoded
 from reidlib.methods.metrics import METRICS
 from reidlib.selection.validation import score
 from tests import definitions

@@ -9,11 +9,11 @@ from scipy.spatial.distance import cdist
 
 import reidlib
 from reidlib import Pipeline
-from reidlib.methods import averaging
-from reidlib.methods.adaptation import adapt
 from reidlib.methods.kmeans import ClusterSearch
 from reidlib.methods.metrics.xqda import XQDA
 from reidlib.methods.rerankers.gcr import RIDGE, _whitened
+from reidlib.methods.steps import averaging
+from reidlib.methods.steps.adaptation import adapt
 from reidlib.selection.validation import score
 from tests import definitions
 from tests.simulate import simulate

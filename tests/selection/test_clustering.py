@@ -11,7 +11,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 import reidlib
-from reidlib.methods.linkage import average_linkage
+from reidlib.selection.linkage import average_linkage
 from tests import definitions
 from tests.benchmarks.clustering import recipe
 from tests.benchmarks.shapes import source

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array, vstack
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import require_memory
-from reidlib.methods.averaging import ROUNDS, TEMPERATURE, by_degrees, mix, to_unit_length
 from reidlib.methods.pool import Pool
+from reidlib.methods.steps.averaging import ROUNDS, TEMPERATURE, by_degrees, mix, to_unit_length
 from reidlib.neighbours.sparse import with_data
 from reidlib.work.blocks import each_block
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from reidlib.checks.arrays import Array, spans
-from reidlib.methods.averaging import average_neighbours, to_unit_length
-from reidlib.methods.centring import mean_of_rows, rows_by_camera
 from reidlib.methods.pool import Pool
+from reidlib.methods.steps.averaging import average_neighbours, to_unit_length
+from reidlib.methods.steps.centring import mean_of_rows, rows_by_camera
 from reidlib.work.threads import in_parallel
 
 RIDGE = 10.0  # against eigenvalues that sum to 1, so the whitening is light

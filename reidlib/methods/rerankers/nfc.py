@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from reidlib.checks.arrays import Array
-from reidlib.methods.averaging import mix, to_unit_length
 from reidlib.methods.pool import Pool
+from reidlib.methods.steps.averaging import mix, to_unit_length
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.space import FeatureSpace
 

@@ -14,7 +14,7 @@ from PIL import Image
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
 from reidlib.data.dataset import Dataset, Split
-from reidlib.data.photos import Album, open_photo
+from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.report.site import render
 from reidlib.scoring.scores import Scores
 from reidlib.work.progress import progress
@@ -22,7 +22,7 @@ from reidlib.work.progress import progress
 MOST_EMBEDDED = 5000  # photographs; any more would slow the page's opening, so they are linked
 THUMBNAIL = (96, 144)
 
-Photos = Album | Mapping[str, Array] | None  # a folder, or pictures by name
+Photos = PhotoFolder | Mapping[str, Array] | None  # a folder, or pictures by name
 
 
 class Catalogue:
@@ -44,7 +44,7 @@ class Catalogue:
         for split, row, photos in progress(self._images, "Finding photographs"):
             name = "" if split.files is None else str(split.files[row])
             address = _address(name, photos, page if len(self._images) > MOST_EMBEDDED else None)
-            missing += [name or f"row {row}"] * (isinstance(photos, Album) and not address)
+            missing += [name or f"row {row}"] * (isinstance(photos, PhotoFolder) and not address)
             camera = "" if split.cameras is None else str(split.cameras[row])
             listed.append([name or f"row {row}", str(split.ids[row]), camera, address])
         if missing:
@@ -111,7 +111,7 @@ def write_explorer(
 
 
 def _address(name: str, photos: Photos, linking_from: Path | None) -> str:
-    if isinstance(photos, Album):
+    if isinstance(photos, PhotoFolder):
         if not (file := photos.find(name)):
             return ""
         if linking_from:

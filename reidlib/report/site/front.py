@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from reidlib.data.load import load
-from reidlib.data.photos import Album
+from reidlib.data.photos import PhotoFolder
 from reidlib.data.synthetic import drawn_pedestrians
 from reidlib.report.site import render
 from reidlib.report.site.explorer import Catalogue, Photos, ranked_rows, write_explorer
@@ -28,7 +28,7 @@ def write_site(
     scores = {recorded[n].label: recorded[n].scores for n in shown if n in recorded}
     with warnings.catch_warnings(action="ignore"):  # the notebooks have recorded them
         photos: Photos
-        dataset, photos = drawn_pedestrians() if data is None else (load(data), Album(images) if images else None)
+        dataset, photos = drawn_pedestrians() if data is None else (load(data), PhotoFolder(images) if images else None)
         write_explorer(folder / "explorer.html", name, dataset, scores, photos, out)
         pair, catalogue = list(scores.values())[:2], Catalogue()
         gains = np.nan_to_num(pair[-1].per_query() - pair[0].per_query(), nan=-2)

@@ -22,7 +22,7 @@ from reidlib.checks.errors import InputError, collected_warnings
 from reidlib.data.dataset import Dataset, Split, digest
 from reidlib.data.files import replacing
 from reidlib.data.load import load
-from reidlib.data.photos import Album, open_photo
+from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.data.synthetic import drawn_pedestrians
 from reidlib.methods.pipeline import Pipeline, settings, why_not
 from reidlib.methods.pool import Pool
@@ -92,7 +92,7 @@ class Study:
             self.data, self._drawings = drawn_pedestrians() if data is None else (load(**source), {})
         self.query, self.gallery, self.train = self.data.query, self.data.gallery, self.data.train
         self.record, self.shared_steps = Record(digest(self.data), data_name=self.name), SharedSteps()
-        self._album = Album(Path(images).expanduser()) if images else None
+        self._photos = PhotoFolder(Path(images).expanduser()) if images else None
         for doubt in doubts:
             self._warn(doubt)
 
@@ -253,10 +253,10 @@ class Study:
     def picture(self, split: Split, row: int) -> Array | None:
         """The image's photograph, of shape (height, width, 3), or None if there is none to show."""
         name = "" if split.files is None else str(split.files[row])
-        if self._album is None:
+        if self._photos is None:
             return self._drawings.get(name)
         try:
-            if path := self._album.find(name):
+            if path := self._photos.find(name):
                 return np.asarray(open_photo(path).resize((64, 160)))
             problem = f"found no photograph {name}, or several" if name else "the data names no photographs"
         except InputError as error:

@@ -15,8 +15,8 @@ from reidlib.checks.errors import require_memory
 from reidlib.checks.labels import JUNK, as_column, as_labels
 from reidlib.data.dataset import Split
 from reidlib.methods import metrics
-from reidlib.methods.encoded import EncodedGallery
-from reidlib.methods.index_file import Contents, read_index, write_index
+from reidlib.methods.index.encoded import EncodedGallery
+from reidlib.methods.index.file import Contents, read_index, write_index
 from reidlib.methods.pool import Pool
 from reidlib.neighbours.lists import nearest_columns
 from reidlib.neighbours.space import FeatureSpace

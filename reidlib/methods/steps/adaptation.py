@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import triu
 
 from reidlib.checks.arrays import Array, spans
-from reidlib.methods.averaging import average_neighbours, to_unit_length
+from reidlib.methods.steps.averaging import average_neighbours, to_unit_length
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.space import FeatureSpace
 from reidlib.work.threads import in_parallel, multiply

@@ -7,7 +7,7 @@ import numpy as np
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import warn
 from reidlib.checks.labels import is_junk
-from reidlib.data.doubts import ONE_POOL
+from reidlib.data.leaks import ONE_POOL
 from reidlib.scoring.relevance import Relevance
 from reidlib.scoring.scores import Scores
 

@@ -5,7 +5,7 @@ import numpy as np
 from reidlib.checks.arrays import Array, first_copies
 from reidlib.checks.errors import warn
 from reidlib.checks.labels import is_junk, joint_codes, shared_codes
-from reidlib.data.dataset import Dataset, distinct_splits, sightings
+from reidlib.data.dataset import Dataset, distinct_splits, person_camera_codes
 
 ONE_POOL = "to score a set against itself, give it once, as one pool (leave-one-out)"
 
@@ -37,7 +37,7 @@ def _warn_of_leaks(data: Dataset) -> None:
         codes = joint_codes(key[:tests], alike[:tests])
         return np.bincount(codes[queries:], minlength=tests)[codes[:queries]]
 
-    seen = None if data.query.cameras is None else np.concatenate(sightings(data.query, data.gallery))
+    seen = None if data.query.cameras is None else np.concatenate(person_camera_codes(data.query, data.gallery))
     counted = [copies_in_gallery(key, ids) > (0 if seen is None else copies_in_gallery(key, seen)) for key in keys]
     if count := (np.any(counted, axis=0) & ~is_junk(data.query.ids)).sum():
         warn(f"{count:,} queries have their own image in the gallery, where it counts as a match; {ONE_POOL}")

@@ -13,7 +13,7 @@ from reidlib.checks.labels import as_labels
 from reidlib.data.files import replacing
 from reidlib.data.readers import contents
 from reidlib.methods import metrics
-from reidlib.methods.encoded import EncodedGallery
+from reidlib.methods.index.encoded import EncodedGallery
 from reidlib.neighbours.lists import Neighbours
 from reidlib.neighbours.space import FeatureSpace
 

@@ -1,0 +1,1 @@
+"""The steps of a pipeline that move the features, between the metric and the re-ranker."""
