@@ -60,7 +60,7 @@ def run(options: Namespace) -> None:
         method_settings(options),
         [options.out, options.save_index, options.html],
     )
-    photo_folder = photo_folder_for(options, options.out, options.save_index)
+    photos = photo_folder_for(options, options.out, options.save_index)
     if options.threshold is not None and (options.false_alarm is not None or math.isnan(options.threshold)):
         raise InputError("give either a number for --threshold, or --false-alarm")
     if options.false_alarm is not None and not 0 < options.false_alarm < 1:
@@ -97,7 +97,7 @@ def run(options: Namespace) -> None:
         said += f" At the threshold {search.threshold:.9g}, {NOBODY} for {len(unknown):,}"
         said += f": {', '.join(unknown[:10])}{' …' * (len(unknown) > 10)}" if unknown else "."
     if options.html:
-        _write_page(options, said, search, queries, answers, photo_folder)
+        _write_page(options, said, search, queries, answers, photos)
     tell(options, said)
 
 
@@ -107,12 +107,12 @@ def _write_page(
     search: Search,
     queries: Split,
     answers: list[Any],
-    photo_folder: PhotoFolder | None,
+    photos: PhotoFolder | None,
 ) -> None:
     from reidlib.report.site.explorer import Catalogue, write_page
 
     catalogue, gallery = Catalogue(), Split(np.empty((len(search.ids), 0)), search.ids, files=search.files)
-    own, theirs = (photos_of(source, photo_folder) for source in (options.queries, options.gallery))
+    own, theirs = (photos_of(source, photos) for source in (options.queries, options.gallery))
     rows = [
         {
             "query": catalogue.number(queries, query, own),

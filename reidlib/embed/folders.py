@@ -35,8 +35,8 @@ def list_photos(folder: Path, protocol: Path | None = None, validation: bool = T
     """With `validation`, MSMT17's validation list joins the training set."""
     if folder.is_file() and is_photo(folder):
         return [Photo("pool", JUNK, None, folder)]
-    photo_folder = PhotoFolder(folder)
-    photos = list(_from_protocol(photo_folder, protocol) if protocol else _from_layout(folder))
+    available = PhotoFolder(folder)
+    photos = list(_from_protocol(available, protocol) if protocol else _from_layout(folder))
     photos = [p._replace(split="train") if p.split == "val" else p for p in photos if validation or p.split != "val"]
     for split in ("query", "gallery"):
         if not any(photo.split in (split, "pool") for photo in photos):
@@ -92,13 +92,13 @@ def _from_table(table: Path) -> Iterator[Photo]:
     columns |= {field: as_labels(columns[field], field).tolist() for field in columns.keys() & {"ids", "cameras"}}
     if "files" not in columns:
         raise InputError(f"{table}: there is no file column")
-    photo_folder, rows = PhotoFolder(table.parent), range(len(columns["files"]))
+    available, rows = PhotoFolder(table.parent), range(len(columns["files"]))
     splits, ids, cameras = (
         columns.get(f, [none] * len(rows)) for f, none in {"split": "pool", "ids": JUNK, "cameras": None}.items()
     )
     for row in sorted(rows, key=lambda row: list(PREFIXES).index(splits[row])):
         name = columns["files"][row]
-        path = table.parent / name if (table.parent / name).is_file() else photo_folder.find(name)
+        path = table.parent / name if (table.parent / name).is_file() else available.find(name)
         if path is None:
             raise InputError(f"{table}: the photograph {name!r} is missing, or several have that name")
         yield Photo(splits[row], ids[row], cameras[row], path)
@@ -118,17 +118,17 @@ def _from_msmt17(folder: Path) -> Iterator[Photo]:
                 raise InputError(f"{listing}: line {number} is not a path and an identity")
 
 
-def _from_protocol(photo_folder: PhotoFolder, path: Path) -> Iterator[Photo]:
+def _from_protocol(available: PhotoFolder, path: Path) -> Iterator[Photo]:
     columns, splits = read_split_file(path)
     if "files" not in columns:
         raise InputError(f"{path}: filelist is missing")
-    paths = [photo_folder.find(name) for name in columns["files"]]
+    paths = [available.find(name) for name in columns["files"]]
     if not any(paths):
         paths = _numbered_by_person(
-            photo_folder.folder, columns["ids"], "detected" if "detected" in path.name else "labeled"
+            available.folder, columns["ids"], "detected" if "detected" in path.name else "labeled"
         )
     if 0 < (found := sum(map(bool, paths))) < len(paths):
-        warn(f"{photo_folder.folder} holds {found:,} of the protocol's {len(paths):,} photographs; using those")
+        warn(f"{available.folder} holds {found:,} of the protocol's {len(paths):,} photographs; using those")
     for split, rows in splits.items():
         for row in rows:
             if photo := paths[row]:

@@ -41,7 +41,7 @@ class Relevance:
 
     def __init__(self, query: Split, gallery: Split, clothes: str | None = None, ignore: Mask | None = None) -> None:
         self.query, self.gallery, self.one_pool = query, gallery, query is gallery
-        self.people, self.person_camera_codes = (
+        self.people, self.views = (
             shared_codes(query.ids, gallery.ids),
             person_camera_codes(query, gallery),
         )
@@ -67,7 +67,7 @@ class Relevance:
         if self.one_pool:
             reasons["self-comparisons"] = queries == gallery
         if self.query.cameras is not None:
-            reasons["same-camera pairs"] = self.person_camera_codes[0][queries] == self.person_camera_codes[1][gallery]
+            reasons["same-camera pairs"] = self.views[0][queries] == self.views[1][gallery]
         if self._clothes:  # only one person's outfits are compared, so they may be numbered within people or across
             alike = self._outfits[0][queries] == self._outfits[1][gallery]
             reasons[CLOTHES[self._clothes]] = alike == (self._clothes == "changing")

@@ -35,7 +35,7 @@ def split_training(train: Split, seed: int = 0) -> Problem:
     has_match = np.concatenate(list(rule.has_match()))
     if train.cameras is not None and not has_match.any():
         return split_training(replace(train, cameras=None), seed)
-    people, seen = rule.people[0], rule.person_camera_codes[0]
+    people, seen = rule.people[0], rule.views[0]
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~is_junk(train.ids)))
     eligible = shuffled[has_match[shuffled]]
     one_per_sighting = eligible[np.unique(seen[eligible], return_index=True)[1]]
