@@ -20,8 +20,7 @@ from reidlib.methods.functions import distances, rerank
 from reidlib.methods.pipeline import TWICE
 from reidlib.methods.rerankers.reciprocal import reranked
 from reidlib.neighbours.given import GivenDistances
-from reidlib.scoring.evaluate import score
-from reidlib.scoring.relevance import Relevance
+from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.single_shot import single_shot_cmc
 from reidlib.work.blocks import stacked
 
@@ -162,10 +161,9 @@ def evaluate_rank(
     >>> reidlib.compat.evaluate_rank([[0.1, 0.2]], [7], [3, 7], [1], [2, 2])
     (array([0., 1.], dtype=float32), 0.5)
     """
-    relevance = Relevance(
-        *labelled_splits({"ids": q_pids, "cameras": q_camids}, {"ids": g_pids, "cameras": g_camids})
-    ).scorable()
-    scores = score(distmat := as_matrix(distmat, "the distances"), relevance)
+    scorer = Scorer(*labelled_splits({"ids": q_pids, "cameras": q_camids}, {"ids": g_pids, "cameras": g_camids}))
+    distmat = as_matrix(distmat, "the distances")
+    scores = scorer.score(distmat)
     max_rank = min(as_count(max_rank, "max_rank"), distmat.shape[1])
-    cmc = single_shot_cmc(distmat, relevance, max_rank, seed) if use_metric_cuhk03 else scores.cmc(max_rank)
+    cmc = single_shot_cmc(distmat, scorer.relevance, max_rank, seed) if use_metric_cuhk03 else scores.cmc(max_rank)
     return cmc.astype(np.float32), scores.mean_ap

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from reidlib.checks.errors import InputError
 from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, add_method_flags, add_protocol_flags, path
-from reidlib.commands.scoring import as_dict, print_json, scored
+from reidlib.commands.scoring import print_json, scored
 from reidlib.data.files import replacing, require_free
 from reidlib.data.sources import files_of
 from reidlib.scoring.compare import CAVEAT, Comparison, compare
 from reidlib.scoring.runs import compare_runs
 from reidlib.scoring.scores import Scores
+from reidlib.scoring.storage import summarise
 
 SUMMARY = "test whether results on the same images differ, or make a paper's main table"
 EXAMPLES = [
@@ -130,7 +131,7 @@ def _pairwise(
         tests = {
             name: {m: table.difference(name, m)._asdict() for m in table.measures} for name in list(named[part])[1:]
         }
-        scores = {name: as_dict(scores, intervals=True) for name, scores in named[part].items()}
+        scores = {name: summarise(scores, intervals=True) for name, scores in named[part].items()}
         return {"baseline": table.baseline, "scores": scores, "differences": tests}
 
     whole, *parts = (content(part, table) for part, table in tables.items())

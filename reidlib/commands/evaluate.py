@@ -14,12 +14,13 @@ from reidlib.commands.flags import (
     photo_folder_for,
 )
 from reidlib.commands.matches import match_rows
-from reidlib.commands.scoring import as_dict, print_json, scored
+from reidlib.commands.scoring import print_json, scored
 from reidlib.data.spreadsheet import save_csv
 from reidlib.methods.pipeline import Pipeline, settings
 from reidlib.scoring.compare import with_interval
-from reidlib.scoring.markup import text_table
 from reidlib.scoring.scores import Scores, heading, percent, shown_measures
+from reidlib.scoring.storage import summarise
+from reidlib.scoring.table import Table
 
 SUMMARY = "score a feature file under one method and protocol"
 EXAMPLES = [
@@ -78,9 +79,9 @@ def run(options: Namespace) -> None:
         name: value for name in ("tracks", "multi_query", "clothes", "seed") if (value := getattr(options, name))
     }
     if options.json:
-        result = as_dict(scores, options.intervals) | (theirs if is_layumi else {})
+        result = summarise(scores, options.intervals) | (theirs if is_layumi else {})
         result |= (
-            {"by": {label: as_dict(part, options.intervals) for label, part in groups.items()}} if options.by else {}
+            {"by": {label: summarise(part, options.intervals) for label, part in groups.items()}} if options.by else {}
         )
         print_json(result | {"method": method, "flags": flags, "protocol": protocol, "synthetic": data.synthetic})
         return
@@ -106,4 +107,4 @@ def _breakdown(by: str, parts: list[tuple[str, Scores]], intervals: bool) -> str
         ]
         for label, part in parts
     ]
-    return text_table([by, "queries", *(heading(measure, whole.ap) for measure in measures)], rows)
+    return repr(Table([by, "queries", *(heading(measure, whole.ap) for measure in measures)], rows))

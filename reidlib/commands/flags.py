@@ -12,8 +12,7 @@ from reidlib.data.readers import READERS
 from reidlib.methods.metrics import METRICS
 from reidlib.methods.pipeline import STEPS
 from reidlib.methods.rerankers import RERANKERS
-from reidlib.scoring.relevance import CLOTHES
-from reidlib.scoring.scores import AP_KINDS
+from reidlib.scoring.protocol import AP_KINDS, CLOTHES
 
 Add = Callable[..., Any]
 DATA_HELP = "a folder, or a file: " + ", ".join(f"{suffix} ({reader.label})" for suffix, reader in READERS.items())

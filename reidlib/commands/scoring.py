@@ -15,9 +15,10 @@ from reidlib.data.load import Loaded, read
 from reidlib.data.names import letters, native_key
 from reidlib.methods.pipeline import Pipeline
 from reidlib.methods.pool import Pool
+from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.markup import strict_json
-from reidlib.scoring.relevance import Relevance
-from reidlib.scoring.scores import AT_R, MEASURES, Scores, counts_of, mean_of
+from reidlib.scoring.protocol import Protocol
+from reidlib.scoring.scores import Scores
 from reidlib.selection.automatic import GUIDED, choose
 
 
@@ -50,7 +51,7 @@ def scored(
     with about(distances or source):
         labels = [] if by is None else [loaded.query_labels] if further else _known_labels(data, by)
         if options.auto or given:
-            Relevance(data.query, data.gallery, options.clothes).scorable()
+            Scorer(data.query, data.gallery, Protocol(clothes=options.clothes))
             pool = Pool.of(data.query, data.gallery, data.train)
         if options.auto:
             print(f"Choosing for {source}:\n{(choice := choose(pool))}\n{GUIDED}", file=sys.stderr)
@@ -74,20 +75,6 @@ def _known_labels(data: Dataset, by: str) -> list[Any]:
             f"--by {by} needs the queries' {field or 'cameras'}; add query_{field or 'cameras'}, or such a column"
         )
     return labels
-
-
-def as_dict(scores: Scores, intervals: bool) -> dict[str, Any]:
-    measures = (*MEASURES, *AT_R, *(scores.open_set or ()))
-    found: dict[str, Any] = {measure: mean_of(scores, measure) for measure in (*MEASURES, *AT_R)}
-    if scores.open_set is not None:
-        found |= {name: getattr(scores, name) for name in ("tpr_at_fpr", "dir_at_far", "thresholds")}
-    if scores.trials:
-        found |= {"trials": scores.trials.number, "std": {measure: scores.std(measure) for measure in measures}}
-    if last := scores.own_camera_last:
-        found["own_camera_last"] = {measure: mean_of(last, measure) for measure in MEASURES}
-    if intervals:
-        found["intervals"] = {measure: scores.interval(measure) for measure in measures}
-    return found | {"ap": scores.ap} | counts_of(scores)
 
 
 def print_json(content: dict[str, Any]) -> None:

@@ -19,8 +19,8 @@ from reidlib.methods.sharing import in_place
 from reidlib.methods.steps.adaptation import adapt
 from reidlib.methods.steps.averaging import average_neighbours
 from reidlib.methods.steps.centring import centre, centre_cameras
-from reidlib.scoring.evaluate import Later, score
-from reidlib.scoring.relevance import Mask, Relevance
+from reidlib.scoring.evaluate import Scorer
+from reidlib.scoring.protocol import Mask, Protocol
 from reidlib.scoring.scores import Scores
 from reidlib.work.blocks import stacked
 from reidlib.work.devices import using
@@ -205,14 +205,12 @@ class Pipeline:
         if not isinstance(data, Dataset):
             raise InputError("evaluate takes a Dataset, from reidlib.load or Dataset.from_arrays")
 
-        def blocks() -> Array | Iterator[Array]:
-            if data.distances is not None and self == Pipeline():
-                return data.distances
-            return run(self, Pool.of(data.query, data.gallery, data.train))
-
-        relevance = Relevance(data.query, data.gallery, clothes, ignore).scorable()
-        protocol = ap, top, open_set, trials, seed, own_camera_last
-        return score(Later(blocks), relevance, *protocol, from_dataset=data.distances is None)
+        scorer = Scorer(
+            data.query, data.gallery, Protocol(ap, top, clothes, ignore, open_set, trials, seed, own_camera_last)
+        )
+        if data.distances is not None and self == Pipeline():
+            return scorer.score(data.distances)
+        return scorer.score(run(self, Pool.of(data.query, data.gallery, data.train)), leaks_checked=True)
 
 
 STEPS = tuple(step.name for step in fields(Pipeline) if step.compare)

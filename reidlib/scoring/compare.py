@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from reidlib.checks.errors import InputError
-from reidlib.scoring.markup import booktabs, escape, html_table, text_table
 from reidlib.scoring.pairing import order_like
 from reidlib.scoring.scores import Scores, heading, mean_of, weights_of
+from reidlib.scoring.table import Table
+from reidlib.scoring.uncertainty import holm, paired_p_value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,8 +104,6 @@ class Comparison:
         measures: Sequence[str] | None = None,
     ) -> None:
         """`pairs` are those to test, by default each name with the baseline. Holm's correction covers them all."""
-        from reidlib.scoring.uncertainty import holm, paired_p_value  # scipy.stats is slow to import
-
         _require_name(baseline, scores)
         if len(kinds := {result.ap for result in scores.values()}) > 1:
             raise InputError(f"the scores mix kinds of AP ({', '.join(sorted(kinds))}); convert them with .with_ap")
@@ -153,21 +152,18 @@ class Comparison:
 
     def to_latex(self) -> str:
         """A tabular for the booktabs package, with the caveats in a comment above it."""
-        header, *rows = ([escape(cell) for cell in row] for row in self._cells())
-        return f"% {self._summary} {CAVEAT}\n" + booktabs("l" + "rl" * len(self.measures), header, rows)
+        return f"% {self._summary} {CAVEAT}\n" + self._table("").to_latex()
 
     def __repr__(self) -> str:
-        header, *rows = self._cells()
-        return text_table(header, rows) + f"\n\n{self._summary}\n" + CAVEAT.replace(". ", ".\n")
+        return repr(self._table(f"\n{self._summary}\n" + CAVEAT.replace(". ", ".\n")))
 
     def _repr_html_(self) -> str:
-        header, *rows = self._cells()
-        return html_table(header, rows) + f"<p><small>{self._summary} {CAVEAT}</small></p>"
+        return self._table(f"{self._summary} {CAVEAT}")._repr_html_()
 
     def _against_baseline(self, name: str, measure: str) -> Difference:
         return Difference("baseline") if name == self.baseline else self.difference(name, measure)
 
-    def _cells(self) -> list[list[str]]:
+    def _table(self, footnote: str) -> Table:
         ap = self._scores[self.baseline].ap
         cells = [["", *(cell for measure in self.measures for cell in (f"{heading(measure, ap)}, %", "difference"))]]
         for name, scores in self._scores.items():
@@ -177,7 +173,7 @@ class Comparison:
                 words = SHORT_WORDS.get(verdict)
                 remark = f"{signed_points(size, verdict)}, {words}" if words else verdict
                 cells[-1] += [with_interval(scores, measure), remark]
-        return cells
+        return Table(cells[0], cells[1:], footnote, "l" + "rl" * len(self.measures))
 
 
 def measures_to_test(results: Sequence[Scores], asked: Sequence[str] | None) -> tuple[str, ...]:

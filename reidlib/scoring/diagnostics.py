@@ -1,14 +1,14 @@
 """Warnings about a score that is computed rightly, but probably does not mean what it seems to."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
-from reidlib.checks.arrays import Array
 from reidlib.checks.errors import warn
 from reidlib.checks.labels import is_junk
 from reidlib.data.leaks import ONE_POOL
-from reidlib.scoring.relevance import Relevance
+from reidlib.scoring.relevance import Block, Relevance
 from reidlib.scoring.scores import Scores
 
 PLACEHOLDER = re.compile(
@@ -36,18 +36,18 @@ def warn_of_identities(relevance: Relevance) -> None:
         )
 
 
-def nearest_two(block: Array, row: Array, column: Array) -> Array:
-    """For some rows of a masked block: the distance of the nearest match, and of the nearest other image."""
-    found = []
-    for query in np.unique(row)[:PROBED_QUERIES] if block.shape[1] > 2 else ():
-        matches = column[row == query]
-        nearest = matches[block[query, matches].argmin()]
-        found.append((block[query, nearest], np.delete(block[query], nearest).min()))
-    return np.array(found, np.float64).reshape(-1, 2)
+def nearest_two(block: Block) -> Iterator[tuple[float, float]]:
+    """For some of the first queries: the distance of the nearest match, and of the nearest other image."""
+    if block.start < PROBED_AMONG and block.distances.shape[1] > 2:
+        for query in np.unique(block.row)[:PROBED_QUERIES]:
+            distances, matches = block.distances[query], block.column[block.row == query]
+            nearest = matches[distances[matches].argmin()]
+            yield distances[nearest], np.delete(distances, nearest).min()
 
 
-def warn_of_own_images(nearest: Array, one_pool: bool) -> None:
+def warn_of_own_images(found: list[tuple[float, float]], one_pool: bool) -> None:
     """Whatever the distance, an image has the same one from itself, while those of the next images vary."""
+    nearest = np.array(found, np.float64).reshape(-1, 2)
     own, next_image = nearest[(nearest < np.finfo(np.float32).max).all(axis=1)].T
     if len(own) >= FEWEST_QUERIES and np.ptp(next_image) > 0:
         advice = "is each image in the pool twice?" if one_pool else ONE_POOL

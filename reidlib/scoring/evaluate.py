@@ -4,24 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import partial
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_count, as_switch, one_of
-from reidlib.checks.errors import InputError, require_memory
-from reidlib.data.dataset import labelled_splits
+from reidlib.checks.arrays import Array
+from reidlib.checks.errors import require_memory
+from reidlib.data.dataset import Split, labelled_splits
 from reidlib.scoring import diagnostics
-from reidlib.scoring.relevance import Block, Mask, Relevance
-from reidlib.scoring.scores import AP_KINDS, Scores
+from reidlib.scoring.open_set import require_memory_for_open_set
+from reidlib.scoring.protocol import Mask, Protocol
+from reidlib.scoring.relevance import Block, Relevance
+from reidlib.scoring.scores import Scores
 from reidlib.scoring.tally import Tally, across_trials, random_galleries
-
-MAX_TRIALS = 1000
-
-
-class Later(partial):
-    """Distances that `score` asks for only once it has checked its settings."""
 
 
 def evaluate(
@@ -101,58 +95,45 @@ def evaluate(
         {"ids": query_ids, "cameras": query_cameras, "clothes": query_clothes, "files": query_files},
         {"ids": gallery_ids, "cameras": gallery_cameras, "clothes": gallery_clothes},
     )
-    relevance = Relevance(*splits, clothes, ignore).scorable()
-    return score(distances, relevance, ap, top, open_set, trials, seed, own_camera_last)
+    protocol = Protocol(ap, top, clothes, ignore, open_set, trials, seed, own_camera_last)
+    return Scorer(*splits, protocol).score(distances)
 
 
-def score(
-    distances: object,
-    relevance: Relevance,
-    ap: str = "standard",
-    top: int | None = None,
-    open_set: bool = False,
-    trials: int | None = None,
-    seed: int = 0,
-    own_camera_last: bool = False,
-    *,
-    doubting: bool = True,
-    from_dataset: bool = False,
-) -> Scores:
-    """`evaluate`, for labels that have been checked. Its settings are refused before the first block is asked for.
+class Scorer:
+    """Labels and a protocol, ready to score distances. Whatever cannot be scored is refused before any are computed."""
 
-    Only when `doubting` does it warn of a suspect result. A `Dataset` has already looked for queries in its gallery.
-    """
-    ap, open_set = one_of(ap, AP_KINDS, "ap"), as_switch(open_set, "open_set")
-    top = 0 if top is None else min(as_count(top, "top"), len(relevance.gallery))
-    require_memory(16 * len(relevance.query) * top, f"keeping the top {top:,} of each query", "ask for fewer")
-    if trials is None:
-        tallies = [Tally(relevance, top, open_set, own_camera_last=as_switch(own_camera_last, "own_camera_last"))]
-    elif own_camera_last:
-        raise InputError("trials cannot also be scored with the query's own camera last")
-    elif top:
-        raise InputError("each trial has its own gallery, so no top matches can be kept")
-    elif as_count(trials, "trials") > MAX_TRIALS or not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"trials may be at most {MAX_TRIALS:,}, and the seed must be a whole number from 0 up")
-    else:
-        tallies = [Tally(relevance, 0, open_set, drawn) for drawn in random_galleries(relevance, int(trials), seed)]
+    def __init__(self, query: Split, gallery: Split, protocol: Protocol | None = None) -> None:
+        self.protocol = protocol = protocol or Protocol()
+        self.relevance = Relevance(query, gallery, protocol).scorable()
+        self._galleries = random_galleries(self.relevance, protocol) if protocol.trials else [None]
+        top = min(protocol.top or 0, len(gallery))
+        require_memory(16 * len(query) * top, f"keeping the top {top:,} of each query", "ask for fewer")
+        if protocol.open_set:
+            require_memory_for_open_set(len(query) * len(gallery if self._galleries[0] is None else self._galleries[0]))
 
-    probes: dict[int, Array] = {}
+    def score(self, distances: object, *, quiet: bool = False, leaks_checked: bool = False) -> Scores:
+        """Score a matrix or its blocks, and unless `quiet`, warn of a suspect result.
 
-    def take(block: Block) -> Counter[str]:
-        if doubting and not from_dataset and block.start < diagnostics.PROBED_AMONG:
-            probes[block.start] = diagnostics.nearest_two(block.distances, block.row, block.column)
-        for tally in tallies:
-            tally.add(block)
-        return block.ignored
+        Say `leaks_checked` if they come from a `Dataset`'s features, which has looked for queries in its gallery.
+        """
+        tallies = [Tally(self.relevance, self.protocol, drawn) for drawn in self._galleries]
+        nearest: list[tuple[float, float]] = []
 
-    ignored = Counter[str]()
-    for counted in relevance.each_masked(take, distances() if isinstance(distances, Later) else distances):
-        ignored.update(counted)
-    scope = relevance.scope(ignored)
-    results = [tally.scores(ap, scope) for tally in tallies]
-    scores = results[0] if trials is None else across_trials(results, [tally.rows for tally in tallies])
-    if doubting:
-        diagnostics.warn_of_identities(relevance)
-        diagnostics.warn_of_own_images(np.vstack([np.empty((0, 2)), *probes.values()]), relevance.one_pool)
-        diagnostics.warn_of_chance(scores)
-    return scores
+        def add(block: Block) -> Counter[str]:
+            if not quiet and not leaks_checked:
+                nearest.extend(diagnostics.nearest_two(block))
+            for tally in tallies:
+                tally.add(block)
+            return block.ignored
+
+        ignored = Counter[str]()
+        for counted in self.relevance.each_masked(add, distances):
+            ignored.update(counted)
+        scope = self.relevance.scope(ignored)
+        results = [tally.scores(scope) for tally in tallies]
+        scores = across_trials(results, [tally.rows for tally in tallies]) if self.protocol.trials else results[0]
+        if not quiet:
+            diagnostics.warn_of_identities(self.relevance)
+            diagnostics.warn_of_own_images(nearest, self.relevance.one_pool)
+            diagnostics.warn_of_chance(scores)
+        return scores

@@ -1,10 +1,10 @@
-"""Results as plain text, HTML, LaTeX and JSON, in which a user's text stays text."""
+"""Values as LaTeX and JSON can hold them. A user's text stays text."""
 
-import html
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
 from typing import Any
+
+import numpy as np
 
 _SPELT = {
     **{special: "\\" + special for special in "#$%&_{}"},
@@ -49,27 +49,10 @@ def _character(character: str) -> str:
     return f"{{[U+{ord(character):04X}]}}\\allowbreak{{}}"
 
 
-def booktabs(columns: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A tabular of cells that are already LaTeX."""
-    head, *body = (" & ".join(cells) + r" \\" for cells in (header, *rows))
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
-
-
-def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    def line(tag: str, cells: Sequence[str]) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells) + "</tr>"
-
-    return "\n".join(["<table>", line("th", header), *(line("td", row) for row in rows), "</table>"])
-
-
-def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))
-
-
 def strict_json(value: Any) -> Any:
-    """With null for NaN, which JSON lacks."""
+    """With lists for arrays, and null for NaN, which JSON lacks."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, dict):
         return {key: strict_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

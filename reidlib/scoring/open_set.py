@@ -28,12 +28,15 @@ def threshold_at(ascending: Array, impostors: int, rate: str) -> float:
     return float(ascending[int(Fraction(rate) * impostors)])
 
 
+def require_memory_for_open_set(pairs: int) -> None:
+    require_memory(0.24 * pairs, f"the open set of {pairs:,} pairs", "use fewer queries")
+
+
 class OpenSet:
     """Takes masked blocks. Of the impostor pairs it keeps only the nearest hundredth, which holds every threshold."""
 
     def __init__(self, pairs: int) -> None:
         self._needed = int(Fraction(RATES["tpr_at_fpr"][0]) * pairs) + 1
-        require_memory(24 * self._needed, f"the open set of {pairs:,} pairs", "use fewer queries")
         self._bound, self._impostors = np.inf, 0
         self._kept: list[Array] = []
         self._held, self._lock = 0, Lock()

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_array, as_blocks, one_of, places_within, require_rankable, spans
+from reidlib.checks.arrays import Array, as_array, as_blocks, places_within, require_rankable, spans
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import is_junk, shared_codes
 from reidlib.data.dataset import Split, person_camera_codes
+from reidlib.scoring.protocol import CLOTHES, Protocol
 from reidlib.scoring.scope import Scope
 from reidlib.work.blocks import Blocks, with_starts
 
 BLOCK_ENTRIES = 2**19
-CLOTHES = {"changing": "same-clothes pairs", "same": "other-clothes pairs"}  # each setting, and what it ignores
+
 
 Result = TypeVar("Result")
-Mask = ArrayLike | Callable[[Array], ArrayLike]
 
 
 class Block(NamedTuple):
@@ -39,7 +39,9 @@ class Relevance:
     the same object, an image is not compared with itself either.
     """
 
-    def __init__(self, query: Split, gallery: Split, clothes: str | None = None, ignore: Mask | None = None) -> None:
+    def __init__(self, query: Split, gallery: Split, protocol: Protocol | None = None) -> None:
+        protocol = protocol or Protocol()
+        clothes, ignore = protocol.clothes, protocol.ignore
         self.query, self.gallery, self.one_pool = query, gallery, query is gallery
         self.people, self.views = (
             shared_codes(query.ids, gallery.ids),
@@ -48,7 +50,8 @@ class Relevance:
         self.junk = np.flatnonzero(is_junk(gallery.ids))
         self._junk_penalty = np.where(is_junk(gallery.ids), np.inf, 0).astype(np.float32)
         self._calls_back = callable(ignore)
-        self._clothes = None if clothes is None else one_of(clothes, CLOTHES, "clothes")
+        self._clothes = clothes
+        self.cameras = self._camera_codes() if protocol.own_camera_last else None
         if clothes:
             if query.clothes is None or gallery.clothes is None:
                 raise InputError(
@@ -112,7 +115,7 @@ class Relevance:
             )
         return self
 
-    def camera_codes(self) -> list[Array]:
+    def _camera_codes(self) -> list[Array]:
         if self.query.cameras is None or self.gallery.cameras is None:
             raise InputError("the data has no cameras, so a query's own cannot be ranked last")
         return [codes.astype(np.int32) for codes in shared_codes(self.query.cameras, self.gallery.cameras)]

@@ -10,10 +10,13 @@ import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError
+from reidlib.scoring import table
 from reidlib.scoring.compare import SHORT_WORDS, Difference, judged, measures_to_test, signed_points
-from reidlib.scoring.markup import booktabs, escape, html_table, text_table
+from reidlib.scoring.markup import escape
 from reidlib.scoring.pairing import order_like
 from reidlib.scoring.scores import Scores, heading, mean_of, weights_of
+from reidlib.scoring.table import Table
+from reidlib.scoring.uncertainty import holm, paired_p_value, welch_p_value
 
 CAVEAT = (
     "Mean ± sample standard deviation over seeds, in %. Two tests, each with Holm's correction over the whole table. "
@@ -89,8 +92,6 @@ class MainTable:
     def __init__(
         self, runs: Mapping[str, Mapping[str, Sequence[Scores]]], baseline: str | None, measures: Sequence[str] | None
     ) -> None:
-        from reidlib.scoring.uncertainty import holm  # scipy.stats is slow to import
-
         everything = [scores for methods in runs.values() for seeds in methods.values() for scores in seeds]
         if len(kinds := {scores.ap for scores in everything}) > 1:
             raise InputError(f"the scores mix kinds of AP ({', '.join(sorted(kinds))}); convert them with .with_ap")
@@ -133,24 +134,23 @@ class MainTable:
 
         columns = list(product(self._runs, self._measures))
         groups = "".join(rf" & \multicolumn{{{len(self._measures)}}}{{c}}{{{escape(name)}}}" for name in self._runs)
-        header = [groups + " \\\\\n", *(escape(heading(measure, self._ap)) for _, measure in columns)]
+        header = [table.Cell("", groups + " \\\\\n"), *(heading(measure, self._ap) for _, measure in columns)]
         rows = [
-            [escape(method), *(latex(self._cells.get((n, method, m))) for n, m in columns)] for method in self._methods
+            [method, *(table.Cell("", latex(self._cells.get((n, method, m)))) for n, m in columns)]
+            for method in self._methods
         ]
         marks = "s+ and s- mark a clear gain or loss against the baseline over seeds; p+ and p-, over people."
-        return f"% {CAVEAT}\n% {marks}\n" + booktabs("l" * (1 + len(columns)), header, rows)
+        return f"% {CAVEAT}\n% {marks}\n" + Table(header, rows).to_latex()
 
     def __repr__(self) -> str:
-        tables = [f"{text_table(*self._table(name))}\n{self._summary(name)}" for name in self._runs]
+        tables = [repr(self._table(name)) for name in self._runs]
         return "\n\n".join([*tables, "* The best mean. " + CAVEAT.replace(". O", ".\nO")])
 
     def _repr_html_(self) -> str:
-        tables = (f"{html_table(*self._table(name))}<p><small>{self._summary(name)}</small></p>" for name in self._runs)
+        tables = (self._table(name)._repr_html_() for name in self._runs)
         return "".join(tables) + f"<p><small>* The best mean. {CAVEAT}</small></p>"
 
     def _column(self, name: str, measure: str) -> list[Cell]:
-        from reidlib.scoring.uncertainty import paired_p_value, welch_p_value
-
         methods = self._runs[name]
         first, *_ = methods[leader := next(iter(methods))]
 
@@ -176,7 +176,7 @@ class MainTable:
     def _summary(self, name: str) -> str:
         return next(iter(self._runs[name].values()))[0].summary
 
-    def _table(self, name: str) -> tuple[list[str], list[list[str]]]:
+    def _table(self, name: str) -> Table:
         rows = []
         for method, measure in product(self._runs[name], self._measures):
             cell = self._cells[name, method, measure]
@@ -190,4 +190,6 @@ class MainTable:
             rows.append(
                 [*lead, heading(measure, self._ap), score, gain or "baseline" * (method == self._baseline), *verdicts]
             )
-        return [str(name), "seeds", "", "score, %", "difference", "over seeds", "over people"], rows
+        return Table(
+            [name, "seeds", "", "score, %", "difference", "over seeds", "over people"], rows, self._summary(name)
+        )

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from reidlib.checks.arrays import Array, as_count, one_of, places_within
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import as_labels
-from reidlib.scoring.markup import html_table, text_table
 from reidlib.scoring.open_set import RATES, OperatingPoint, measure_name, remarks
+from reidlib.scoring.protocol import AP_KINDS as AP_KINDS
 from reidlib.scoring.scope import Scope
+from reidlib.scoring.table import Table
+from reidlib.scoring.uncertainty import interval
 
-AP_KINDS = ("standard", "trapezoid", "eleven-point")
 MEASURES = ("rank1", "rank5", "rank10", "mAP", "mINP")
 AT_R = ("mAP_at_R", "R_precision")
 
@@ -197,8 +198,6 @@ class Scores:
 
     def interval(self, measure: str = "mAP") -> tuple[float, float]:
         """A 95% interval, from a bootstrap over identities. NaN with a single identity."""
-        from reidlib.scoring.uncertainty import interval  # scipy.stats is slow to import
-
         return interval(self.per_query(measure), self.query_ids, weights_of(self, measure))
 
     def per_trial(self, measure: str = "mAP") -> Array:
@@ -268,28 +267,23 @@ class Scores:
         return {rate: name for rate in RATES[kind] if (name := measure_name(kind, rate)) in (self.open_set or ())}
 
     def __repr__(self) -> str:
-        return "\n".join([*(text_table(header, rows) for header, rows in self._tables()), self.summary])
+        return "\n".join(map(repr, self._tables()))
 
     def _repr_html_(self) -> str:
-        return (
-            "".join(html_table(header, rows) for header, rows in self._tables())
-            + f"<p><small>{self.summary}</small></p>"
-        )
+        return "".join(table._repr_html_() for table in self._tables())
 
-    def _tables(self) -> list[tuple[list[str], list[list[str]]]]:
+    def _tables(self) -> list[Table]:
         measures = shown_measures(self)
-        cells = [
-            *(percent(self, measure) for measure in measures),
-            f"{self.queries:,} scored, {self.skipped:,} skipped",
-        ]
-        points = [
-            [heading(name, self.ap), percent(self, name), f"{p.threshold:.6g}"]
-            for name, p in (self.open_set or {}).items()
-        ]
-        closed = [*(heading(measure, self.ap) for measure in measures), "queries"], [cells]
-        if last := self.own_camera_last:
-            closed[1].append([*(percent(last, measure) for measure in measures), "with their own camera last"])
-        return [closed, (["open set", "accepted", "below the distance"], points)] if points else [closed]
+        header = [heading(measure, self.ap) for measure in measures] + ["queries"]
+        versions = {
+            f"{self.queries:,} scored, {self.skipped:,} skipped": self,
+            "with their own camera last": self.own_camera_last,
+        }
+        rows = [[percent(scores, m) for m in measures] + [remark] for remark, scores in versions.items() if scores]
+        if not self.open_set:
+            return [Table(header, rows, self.summary)]
+        points = [[heading(m, self.ap), percent(self, m), f"{p.threshold:.6g}"] for m, p in self.open_set.items()]
+        return [Table(header, rows), Table(["open set", "accepted", "below the distance"], points, self.summary)]
 
 
 def weights_of(scores: Scores, measure: str) -> Array:
@@ -313,12 +307,6 @@ def percent(scores: Scores, measure: str) -> str:
 def shown_measures(scores: Scores) -> tuple[str, ...]:
     """Metric learning, whose data is one pool, reports two more."""
     return (*MEASURES, *AT_R) if scores.scope and scores.scope.one_pool and not scores.trials else MEASURES
-
-
-def counts_of(scores: Scores) -> dict[str, object]:
-    """What was scored, for JSON."""
-    counts = {"queries": scores.queries, "skipped": scores.skipped, "identities": scores.identities}
-    return counts | (scores.scope._asdict() if scores.scope else {}) | {"summary": scores.summary}
 
 
 def heading(measure: str, ap: str) -> str:

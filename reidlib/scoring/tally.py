@@ -8,6 +8,7 @@ from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import is_junk
 from reidlib.scoring.open_set import OpenSet, OperatingPoint
+from reidlib.scoring.protocol import Protocol
 from reidlib.scoring.ranks import best_columns, ranks_of
 from reidlib.scoring.relevance import Block, Relevance
 from reidlib.scoring.scope import Scope
@@ -17,17 +18,19 @@ from reidlib.scoring.scores import Scores, Trials
 class Tally:
     """Of all pairs, or with `drawn`, of those rows of one pool as the gallery and the others as the queries."""
 
-    def __init__(
-        self, relevance: Relevance, top: int, open_set: bool, drawn: Array | None = None, own_camera_last: bool = False
-    ) -> None:
-        self._cameras = relevance.camera_codes() if own_camera_last else None
-        self._query, self._top, self._drawn = relevance.query, top, drawn
+    def __init__(self, relevance: Relevance, protocol: Protocol, drawn: Array | None) -> None:
+        self._cameras, self._ap = relevance.cameras, protocol.ap
+        self._query, self._top, self._drawn = (
+            relevance.query,
+            int(min(protocol.top or 0, len(relevance.gallery))),
+            drawn,
+        )
         self._size = len(relevance.gallery) - len(relevance.junk) if drawn is None else len(drawn)
         self._in_play = ~(is_junk(self._query.ids) & relevance.one_pool)  # in one pool, junk is no stranger either
         self.rows = np.arange(len(self._query))
         if drawn is not None:
             self.rows = np.setdiff1d(np.flatnonzero(self._in_play), drawn)
-        self._open_set = OpenSet(len(self.rows) * self._size) if open_set else None
+        self._open_set = OpenSet(len(self.rows) * self._size) if protocol.open_set else None
         self._parts: dict[int, tuple[Array, ...]] = {}
 
     def add(self, masked: Block) -> None:
@@ -49,7 +52,7 @@ class Tally:
             block[~self._in_play[start + asking]] = np.inf
             self._open_set.add(start, block, row, column)
 
-    def scores(self, ap: str, scope: Scope) -> Scores:
+    def scores(self, scope: Scope) -> Scores:
         ranks, columns, counts, best, *elsewhere = map(
             np.concatenate, zip(*(self._parts[at] for at in sorted(self._parts)), strict=True)
         )
@@ -58,17 +61,17 @@ class Tally:
                 f"{'the mask' if self._drawn is None else 'a random gallery'} leaves no query a true match"
             )
         files = None if self._query.files is None else self._query.files[self.rows]
-        scores = Scores(ranks, counts, self._size, self._query.ids[self.rows], ap, best, files, scope, columns)
+        scores = Scores(ranks, counts, self._size, self._query.ids[self.rows], self._ap, best, files, scope, columns)
         points = self._open_set.points(counts, scores.per_query("rank1") == 1) if self._open_set else None
         return replace(scores, open_set=points, ranks_in_other_cameras=elsewhere[0] if elsewhere else None)
 
 
-def random_galleries(relevance: Relevance, trials: int, seed: int) -> list[Array]:
+def random_galleries(relevance: Relevance, protocol: Protocol) -> list[Array]:
     """For each trial, one row of every identity, in ascending order. How the identities are named plays no part."""
     if not relevance.one_pool:
         raise InputError("trials draw their galleries from one pool; give features and ids without a split")
-    rng, known = np.random.default_rng(seed), np.flatnonzero(~is_junk(relevance.query.ids))
-    orders = (rng.permutation(known) for _ in range(trials))
+    rng, known = np.random.default_rng(protocol.seed), np.flatnonzero(~is_junk(relevance.query.ids))
+    orders = (rng.permutation(known) for _ in range(int(protocol.trials or 0)))
     return [np.sort(order[np.unique(relevance.people[0][order], return_index=True)[1]]) for order in orders]
 
 

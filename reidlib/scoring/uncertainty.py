@@ -2,43 +2,33 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads scipy.stats, a slow import, only when it is used
 
 from reidlib.checks.arrays import Array
 
 LEVEL = 0.95
 RESAMPLES = 2000
+RESAMPLES_AT_ONCE = 100
 SIGN_FLIPS = 9999
 
 
 def interval(values: Array, ids: Array, weights: Array | None = None) -> tuple[float, float]:
     """A percentile bootstrap of the mean of per-query `values`, drawing whole identities."""
-    return _bootstrap(*map(tuple, _by_identity(values, ids, weights)))
-
-
-@lru_cache(512)  # a report asks for each interval in its table, its prose and results.json
-def _bootstrap(by_person: tuple[float, ...], queries: tuple[float, ...]) -> tuple[float, float]:
-    totals, counts = np.array(by_person), np.array(queries)
+    totals, counts = _by_identity(values, ids, weights)
     people = len(totals)
     if people < 2:
         return np.nan, np.nan
+    rng = np.random.default_rng(0)
+    means = []
+    for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
+        drawn = rng.integers(people, size=(RESAMPLES_AT_ONCE, people))
+        means.append(totals.take(drawn).sum(axis=1) / counts.take(drawn).sum(axis=1))
     # Hesterberg's expansion: plain percentiles are too narrow for few identities, as z is against t.
-    reach = np.sqrt(people / (people - 1)) * stats.t.ppf((1 + LEVEL) / 2, people - 1)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", stats.DegenerateDataWarning)
-        low, high = stats.bootstrap(
-            (np.arange(people),),
-            lambda drawn, axis: totals[drawn].sum(axis) / counts[drawn].sum(axis),
-            n_resamples=RESAMPLES,
-            batch=250,
-            confidence_level=2 * stats.norm.cdf(reach) - 1,
-            method="percentile",
-            rng=np.random.default_rng(0),
-        ).confidence_interval
-    return float(low), float(high)
+    t = scipy.special.stdtrit(people - 1, (1 + LEVEL) / 2)
+    upper = scipy.special.ndtr(t * np.sqrt(people / (people - 1)))
+    return tuple(np.quantile(means, [1 - upper, upper]).tolist())
 
 
 def paired_p_value(differences: Array, ids: Array, weights: Array | None = None) -> float:
@@ -51,7 +41,7 @@ def paired_p_value(differences: Array, ids: Array, weights: Array | None = None)
         return 1 / (SIGN_FLIPS + 1)
     rng = np.random.default_rng(0)
     return float(
-        stats.monte_carlo_test(
+        scipy.stats.monte_carlo_test(
             np.ones(len(totals)),
             lambda size: 2 * rng.integers(2, size=size, dtype=np.int8) - 1,
             lambda signs, axis: np.round(np.abs(signs @ totals), 9),  # rounded, so that equal sums tie
@@ -67,7 +57,7 @@ def welch_p_value(first: Sequence[float], second: Sequence[float]) -> float:
     if max(np.ptp(first), np.ptp(second)) < 1e-12:
         return 1.0
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one side's runs may all score alike
-        return float(stats.ttest_ind(first, second, equal_var=False).pvalue)
+        return float(scipy.stats.ttest_ind(first, second, equal_var=False).pvalue)
 
 
 def holm(p_values: Array) -> Array:

@@ -9,7 +9,7 @@ from reidlib.checks.arrays import Array, spans
 from reidlib.checks.labels import is_junk, shared_codes
 from reidlib.data.dataset import Split, person_camera_codes
 from reidlib.methods.pool import Pool
-from reidlib.scoring import evaluate
+from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.relevance import Relevance
 from reidlib.scoring.scores import Scores
 
@@ -48,7 +48,7 @@ def split_training(train: Split, seed: int = 0) -> Problem:
 def score(problem: Problem, distances: Iterable[Array] | None = None) -> Scores:
     """Score blocks of distances on the problem; by default, the Euclidean ones."""
     blocks = Pool.of(*problem).blocks() if distances is None else distances
-    return evaluate.score(blocks, Relevance(*problem).scorable(), doubting=False)
+    return Scorer(*problem).score(blocks, quiet=True)
 
 
 def hardened(train: Split, strength: float, seed: int) -> Split:

@@ -1,7 +1,7 @@
 """The report's tables, which become LaTeX or HTML."""
 
-import html
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from reidlib.report.study import original
@@ -11,8 +11,9 @@ from reidlib.report.study.findings import Findings
 from reidlib.report.study.prose import points, seconds
 from reidlib.report.study.record import Result
 from reidlib.scoring.compare import TESTED, Comparison, Difference, percentages
-from reidlib.scoring.markup import booktabs, escape, html_table, text_table
+from reidlib.scoring.markup import escape
 from reidlib.scoring.scores import AP_KINDS, MEASURES, heading
+from reidlib.scoring.table import Table as PlainTable
 
 SIGNS = {"better": " ▲", "worse": " ▼"}
 HEADLINE = ("rank1", "rank5", "rank10", "mAP")
@@ -44,30 +45,15 @@ class Score(NamedTuple):
         return rf"\cell{{{escape(self.value)}}}{{{escape(self.bounds)}}}{{{sign}}}"
 
 
-class Table(NamedTuple):
-    columns: str
-    header: list[str]
-    rows: list[list[Any]]  # of text and `Score`s
-    footnote: str = ""
+@dataclass(frozen=True, repr=False)
+class Table(PlainTable):
     against: str = "the first row"  # what its verdicts compare with
-
-    def to_latex(self) -> str:
-        rows = [[cell.to_latex() if isinstance(cell, Score) else escape(cell) for cell in row] for row in self.rows]
-        table = booktabs(self.columns, [escape(cell) for cell in self.header], rows)
-        note = rf"\multicolumn{{{len(self.header)}}}{{l}}{{\footnotesize {escape(self.footnote)}}}\\"
-        return table.replace("\\bottomrule", f"\\bottomrule\n{note}") if self.footnote else table
 
     def for_page(self, title: str, is_prose: bool) -> dict[str, Any]:
         """mAP comes first, where a phone shows it."""
         order = sorted(range(len(self.header)), key=lambda n: n > 0 and not self.header[n].startswith("mAP"))
         header, *rows = ([str(row[n]) for n in order] for row in (self.header, *self.rows))
-        return self._asdict() | {"title": title, "is_prose": is_prose, "header": header, "rows": rows}
-
-    def _repr_html_(self) -> str:
-        return html_table(self.header, [list(map(str, row)) for row in self.rows]) + html.escape(self.footnote)
-
-    def __repr__(self) -> str:
-        return text_table(self.header, [list(map(str, row)) for row in self.rows])
+        return vars(self) | {"title": title, "is_prose": is_prose, "header": header, "rows": rows}
 
 
 def all_tables(findings: Findings) -> dict[str, Table]:
@@ -78,9 +64,9 @@ def all_tables(findings: Findings) -> dict[str, Table]:
         "ap_kinds": _ap_kinds(findings),
         "complexity": _complexity(findings),
         "claims": Table(
-            "rLLl",
             ["", "The original study (quoted)", "This run", "Verdict"],
             [[str(number), *claim] for number, claim in enumerate(check_claims(findings), 1)],
+            columns="rLLl",
         ),
     }
 
@@ -95,7 +81,7 @@ def _data(findings: Findings) -> Table:
         for split, label in [("train", "Training"), *tested]
         if f"{split}_images" in findings.notes
     ]
-    return Table("lrrrr", ["", "Images", "Identities", "Cameras", "Junk"], rows)
+    return Table(["", "Images", "Identities", "Cameras", "Junk"], rows, columns="lrrrr")
 
 
 def _scores(findings: Findings, table: str) -> Table:
@@ -115,7 +101,7 @@ def _scores(findings: Findings, table: str) -> Table:
             rows[-1].append(" / ".join(quoted.get(measure, "–") for measure in TESTED) if quoted else "")
     header = ["", *(heading(measure, "standard") for measure in measures)]
     header += ["Quoted top-1 / mAP"] * (table == "results")
-    return Table("l" * len(header), header, rows, _caveats(findings, findings.rows[table]))
+    return Table(header, rows, _caveats(findings, findings.rows[table]))
 
 
 def _marked(method: Result) -> str:
@@ -148,7 +134,7 @@ def _own_camera(findings: Findings, last: Comparison) -> Table:
                 row[4] = gain(fair, plain.own_camera_last, last.printed(name, "mAP"))
             rows.append(row)
     header = ["", "mAP", "Gain", "Own camera last", "Gain"]
-    return Table("lclcl", header, rows, _caveats(findings, findings.ranking()), "Euclidean distance")
+    return Table(header, rows, _caveats(findings, findings.ranking()), "lclcl", "Euclidean distance")
 
 
 def _ap_kinds(findings: Findings) -> Table:
@@ -157,7 +143,7 @@ def _ap_kinds(findings: Findings) -> Table:
     rows = [
         [m.label, *(Score(*percentages(m.scores.with_ap(ap), measure)) for ap, measure in columns)] for m in methods
     ]
-    return Table("lllll", ["", *(heading(measure, ap) for ap, measure in columns)], rows)
+    return Table(["", *(heading(measure, ap) for ap, measure in columns)], rows)
 
 
 def _complexity(findings: Findings) -> Table:
@@ -166,4 +152,4 @@ def _complexity(findings: Findings) -> Table:
         for name, cost in COMPLEXITY.items()
         if name in findings.methods
     ]
-    return Table("llr", ["", "Operations", "Seconds"], rows)
+    return Table(["", "Operations", "Seconds"], rows, columns="llr")

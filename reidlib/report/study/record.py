@@ -5,19 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from reidlib import aliases
-from reidlib.checks.arrays import as_array
 from reidlib.checks.errors import InputError, reading
 from reidlib.data.files import replacing
-from reidlib.scoring.scope import Scope
 from reidlib.scoring.scores import Scores
+from reidlib.scoring.storage import restore, store
 
 FORMAT_VERSION = 2
-SCORES_FIELDS = {"matches": "match_counts", "gallery": "gallery_size"} | {
-    name: name for name in ("match_ranks", "match_rows", "query_ids", "ap", "top", "scope", "ranks_in_other_cameras")
-}
 
 
 @dataclass
@@ -87,15 +81,9 @@ def _dump(content: Any) -> str:
 
 def _to_json(value: Any) -> Any:
     if isinstance(value, Scores):
-        return {key: getattr(value, name) for key, name in SCORES_FIELDS.items()}
+        return store(value)
     return vars(value) if isinstance(value, Result) else value.tolist()
 
 
 def _from_json(content: dict[str, Any]) -> Any:
-    if "match_ranks" not in content:
-        return content
-    found: dict[str, Any] = {name: content.get(key) for key, name in SCORES_FIELDS.items()}
-    found["scope"] = Scope(*content["scope"]) if content.get("scope") else None
-    found["top"] = np.array(content.get("top") or [[]] * len(content["matches"]), np.int64)
-    found |= {name: as_array(value, name) for name, value in found.items() if isinstance(value, list)}
-    return Scores(query_files=None, **found)
+    return restore(content) if "match_ranks" in content else content

@@ -14,7 +14,8 @@ from reidlib.report.study.claims import check_claims
 from reidlib.report.study.findings import Findings
 from reidlib.report.study.headline import headline
 from reidlib.scoring.markup import strict_json
-from reidlib.scoring.scores import AP_KINDS, AT_R, MEASURES, Scores, counts_of, mean_of
+from reidlib.scoring.scores import Scores
+from reidlib.scoring.storage import summarise
 
 FORMAT_VERSION = 1
 TITLES = {
@@ -76,12 +77,4 @@ def _plain(value: Any) -> Any:
         return (
             {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else list(map(_plain, value))
         )
-    if not isinstance(value, Scores):
-        return value
-    scored = {measure: (value, measure) for measure in (*MEASURES, *AT_R)}
-    scored |= {f"mAP_{kind.replace('-', '_')}": (value.with_ap(kind), "mAP") for kind in AP_KINDS[1:]}
-    means = {key: mean_of(scores, measure) for key, (scores, measure) in scored.items()}
-    intervals = {key: scores.interval(measure) for key, (scores, measure) in scored.items() if key not in AT_R}
-    last = value.own_camera_last
-    also = {"own_camera_last": {measure: mean_of(last, measure) for measure in MEASURES}} if last else {}
-    return {**means, "intervals": intervals, **also, **counts_of(value)}
+    return summarise(value, intervals=True, every_ap=True) if isinstance(value, Scores) else value

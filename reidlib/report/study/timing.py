@@ -13,8 +13,8 @@ from reidlib.methods.metrics import METRICS
 from reidlib.methods.pipeline import Pipeline
 from reidlib.methods.sharing import SharedSteps
 from reidlib.report.study.record import Record
-from reidlib.scoring.evaluate import score
-from reidlib.scoring.relevance import Relevance
+from reidlib.scoring.evaluate import Scorer
+from reidlib.scoring.protocol import Protocol
 from reidlib.scoring.scores import Scores
 
 TOP = 10
@@ -48,6 +48,6 @@ def _run(method: Pipeline | Callable[[], Any], data: Dataset, steps: SharedSteps
         if isinstance(method, Pipeline):
             scores = method.evaluate(data, top=TOP, own_camera_last=has_cameras)
         else:
-            relevance = Relevance(data.query, data.gallery).scorable()
-            scores = score(method(), relevance, top=TOP, own_camera_last=has_cameras, from_dataset=True)
+            scorer = Scorer(data.query, data.gallery, Protocol(top=TOP, own_camera_last=has_cameras))
+            scores = scorer.score(method(), leaks_checked=True)
     return Timed(scores, time.perf_counter() - begun + steps.spared - spared, doubts)

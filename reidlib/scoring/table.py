@@ -1,0 +1,62 @@
+"""The one table, which prints as text, shows in a notebook as HTML, and is written as LaTeX."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from reidlib.scoring.markup import escape
+
+
+class Cell(NamedTuple):
+    """A cell that LaTeX sets in a way of its own, such as in bold."""
+
+    text: str
+    latex: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_latex(self) -> str:
+        return self.latex
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    """A cell is shown as `str` gives it, and stays text in every format, unless it has a `to_latex` of its own."""
+
+    header: Sequence[Any]
+    rows: Sequence[Sequence[Any]]
+    footnote: str = ""
+    columns: str = ""  # LaTeX's letter for each column; by default all are "l"
+
+    def __repr__(self) -> str:
+        cells = [list(map(str, row)) for row in (self.header, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        return "\n".join([*lines, self.footnote]).rstrip()
+
+    def _repr_html_(self) -> str:
+        body = [_html_row("td", row) for row in self.rows]
+        table = "\n".join(["<table>", _html_row("th", self.header), *body, "</table>"])
+        if self.footnote:
+            table += f"<p><small>{html.escape(self.footnote, quote=False)}</small></p>"
+        return table
+
+    def to_latex(self) -> str:
+        """A tabular for the booktabs package."""
+        width = len(self.header)
+        lines = [rf"\begin{{tabular}}{{{self.columns or 'l' * width}}}", r"\toprule", _latex_row(self.header)]
+        lines += [r"\midrule", *map(_latex_row, self.rows), r"\bottomrule"]
+        if self.footnote:
+            lines.append(rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {escape(self.footnote)}}}\\")
+        return "\n".join(lines) + "\n\\end{tabular}\n"
+
+
+def _html_row(tag: str, row: Sequence[Any]) -> str:
+    cells = "".join(f'<{tag} style="text-align:left">{html.escape(str(cell))}</{tag}>' for cell in row)
+    return f"<tr>{cells}</tr>"
+
+
+def _latex_row(row: Sequence[Any]) -> str:
+    return " & ".join(cell.to_latex() if hasattr(cell, "to_latex") else escape(cell) for cell in row) + r" \\"
