@@ -1,9 +1,10 @@
 """`reidlib search`."""
 
-import math
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from pathlib import Path
+from textwrap import shorten
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +18,12 @@ from reidlib.data.dataset import Dataset, Split
 from reidlib.data.files import require_free
 from reidlib.data.photos import PhotoFolder
 from reidlib.methods import metrics
-from reidlib.methods.index.encoded import EncodedGallery
+from reidlib.methods.functions import distance_blocks
 from reidlib.methods.index.file import is_index
-from reidlib.methods.index.gallery import GalleryIndex
+from reidlib.methods.index.gallery import GalleryIndex, nearest_in
 from reidlib.methods.pipeline import Pipeline
 from reidlib.methods.pipeline import run as run_pipeline
 from reidlib.methods.pool import Pool
-from reidlib.neighbours.lists import nearest_columns
 from reidlib.selection.automatic import choose
 from reidlib.selection.thresholds import false_alarm_threshold
 
@@ -34,13 +34,10 @@ EXAMPLES = [
     "gallery.npz queries.npz --save-index gallery.index",
 ]
 NOBODY = "nobody known"
-
-
-class Search(NamedTuple):
-    blocks: Iterable[Array]
-    files: Array | None
-    ids: Array
-    threshold: float | None
+INDEX_SETTINGS = {"metric", "k1", "k2", "lambda_value"}
+Settings = dict[str, Any]
+BYTES_PER_HIT = 500
+LISTED_CHARACTERS = 300  # of the names of the queries without a hit
 
 
 def add_flags(add: Add) -> None:
@@ -55,131 +52,124 @@ def add_flags(add: Add) -> None:
 
 
 def run(options: Namespace) -> None:
-    top, given, outputs = (
-        as_count(options.top, "--top"),
-        method_settings(options),
-        [options.out, options.save_index, options.html],
-    )
+    top = as_count(options.top, "--top")
+    settings = method_settings(options)
     photos = photo_folder_for(options, options.out, options.save_index)
-    if options.threshold is not None and (options.false_alarm is not None or math.isnan(options.threshold)):
+    if options.threshold is not None and (options.false_alarm is not None or np.isnan(options.threshold)):
         raise InputError("give either a number for --threshold, or --false-alarm")
-    if options.false_alarm is not None and not 0 < options.false_alarm < 1:
-        raise InputError("--false-alarm must be a share between 0 and 1, such as 0.01")
+
+    outputs = [options.out, options.save_index, options.html]
+    known = _known(options, settings, outputs)
+    queries = images_at(options.queries, options, outputs).query
+    if isinstance(known, GalleryIndex):
+        gallery = Split(known.encoded.space.points, known.ids, files=known.files)
+        blocks = known.blocks(queries.features)
+        if options.save_index:
+            known.save(options.save_index)
+    else:
+        gallery = known.gallery
+        blocks = _by_method(known, queries, settings, options)
+    threshold = options.threshold
+    if options.false_alarm is not None:
+        threshold = _picked_threshold(known, gallery, settings, options)
+    answers = _answers(queries, gallery, blocks, top, threshold)
+
+    columns = ["rank", "gallery", "distance"]
+    if not is_junk(gallery.ids).all():
+        columns.append("id")
+    rows = [[answer["query"], *map(hit.get, columns)] for answer in answers for hit in answer["hits"]]
+    deliver(options, [["query", *columns], *rows])
+    if options.json:
+        print_json({"threshold": threshold, "queries": answers})
+    summary = f"Searched {len(gallery):,} gallery images for {len(queries):,} queries."
+    if threshold is not None:
+        unknown = [str(answer["query"]) for answer in answers if not answer["hits"]]
+        summary += f" At the threshold {threshold:.9g}, {NOBODY} for {len(unknown):,}. "
+        summary += shorten(", ".join(unknown), LISTED_CHARACTERS)
+    if options.html:
+        _write_page(options, summary, gallery, queries, answers, photos)
+    tell(options, summary)
+
+
+def _known(options: Namespace, settings: Settings, outputs: list[Path | None]) -> Dataset | GalleryIndex:
     if is_index(options.gallery):
-        if given or options.auto or options.save_index:
+        if settings or options.auto or options.save_index:
             raise InputError(f"{options.gallery} is a saved index, which has its own metric and settings")
         for output in filter(None, outputs):
             require_free(output, options.force, [options.gallery])
-        index = GalleryIndex.load(options.gallery)
-        queries = images_at(options.queries, options, outputs).query
-        search = _by_index(index, queries, options)
-    else:
-        known = images_at(options.gallery, options, outputs)
-        queries = (known if options.queries == options.gallery else images_at(options.queries, options, outputs)).query
-        search = (
-            _by_index(_saved(known, given, options), queries, options)
-            if options.save_index
-            else _by_method(known, queries, given, options)
-        )
+        return GalleryIndex.load(options.gallery)
+    known = images_at(options.gallery, options, outputs)
+    if not options.save_index:
+        return known
+    if options.auto or settings.pop("rerank", "k-reciprocal") != "k-reciprocal" or settings.keys() - INDEX_SETTINGS:
+        raise InputError("an index is k-reciprocal, and takes only --metric, --k1, --k2 and --lambda")
+    gallery = known.gallery
+    return GalleryIndex(gallery.features, **settings, train=known.train, files=gallery.files, ids=gallery.ids)
 
-    top = min(top, len(search.ids))
-    require_memory(500 * len(queries) * top, f"{top:,} hits for each of {len(queries):,} queries", "lower --top")
-    answers = list(_answers(search, names_of(queries.files, len(queries)), top))
-    columns = ["rank", "gallery", "distance", *["id"] * (not is_junk(search.ids).all())]
-    deliver(
-        options, [["query", *columns], *([a["query"], *map(hit.get, columns)] for a in answers for hit in a["hits"])]
-    )
-    if options.json:
-        print_json({"threshold": search.threshold, "queries": answers})
-    said = f"Searched {len(search.ids):,} gallery images for {len(queries):,} queries."
-    if search.threshold is not None:
-        unknown = [str(answer["query"]) for answer in answers if not answer["hits"]]
-        said += f" At the threshold {search.threshold:.9g}, {NOBODY} for {len(unknown):,}"
-        said += f": {', '.join(unknown[:10])}{' …' * (len(unknown) > 10)}" if unknown else "."
-    if options.html:
-        _write_page(options, said, search, queries, answers, photos)
-    tell(options, said)
+
+def _by_method(known: Dataset, queries: Split, settings: Settings, options: Namespace) -> Iterable[Array]:
+    gallery = known.gallery
+    cameras = queries.cameras, gallery.cameras
+    # Given cameras, these two look for people in other cameras, and would demote those in the query's own.
+    if options.auto or options.rerank == "competition" or queries.cameras is None or gallery.cameras is None:
+        cameras = None, None
+    pool = Pool.checked(queries.features, gallery.features, *cameras, known.train)
+    pipeline = Pipeline(**settings)
+    if options.auto:
+        pipeline = choose(pool).pipeline
+        tell(options, f"Chosen: {pipeline.flags}")
+    return run_pipeline(pipeline, pool)
+
+
+def _picked_threshold(known: Any, gallery: Split, settings: Settings, options: Namespace) -> float:
+    def by_index(strangers: Array, rest: Array) -> Iterable[Array]:
+        return GalleryIndex(rest, *known.encoded.settings).blocks(strangers)
+
+    if isinstance(known, GalleryIndex):
+        return false_alarm_threshold(gallery, options.false_alarm, by_index)
+    if options.auto or settings.keys() - {"metric"}:
+        raise InputError(
+            "with this method a distance depends on the other queries, so --false-alarm cannot hold; "
+            "use only --metric, or --save-index"
+        )
+    features = metrics.mapped(options.metric or "euclidean", Pool.of(gallery, gallery, known.train))
+    return false_alarm_threshold(Split(features, gallery.ids), options.false_alarm, distance_blocks)
+
+
+def _answers(queries: Split, gallery: Split, blocks: Iterable[Array], top: int, threshold: float | None) -> list[Any]:
+    top = min(top, len(gallery))
+    require_memory(BYTES_PER_HIT * len(queries) * top, f"{top:,} hits for each query", "lower --top")
+    images = names_of(gallery.files, len(gallery))
+    ids = np.where(is_junk(gallery.ids), None, gallery.ids)
+    nearest = nearest_in(blocks, top)
+    answers = []
+    for query, distances, rows in zip(names_of(queries.files, len(queries)), *nearest, strict=True):
+        hits = [
+            {"rank": rank, "gallery": images[row], "distance": float(f"{distance:.9g}"), "id": ids[row], "row": row}
+            for rank, (row, distance) in enumerate(zip(rows.tolist(), distances.tolist(), strict=True), 1)
+            if threshold is None or distance < threshold
+        ]
+        answers.append({"query": query, "hits": hits})
+        if not hits:
+            answers[-1]["answer"] = NOBODY
+    return answers
 
 
 def _write_page(
-    options: Namespace,
-    summary: str,
-    search: Search,
-    queries: Split,
-    answers: list[Any],
-    photos: PhotoFolder | None,
+    options: Namespace, summary: str, gallery: Split, queries: Split, answers: list[Any], photos: PhotoFolder | None
 ) -> None:
     from reidlib.report.site.explorer import Catalogue, write_page
 
-    catalogue, gallery = Catalogue(), Split(np.empty((len(search.ids), 0)), search.ids, files=search.files)
-    own, theirs = (photos_of(source, photos) for source in (options.queries, options.gallery))
+    catalogue = Catalogue()
+    query_photos = photos_of(options.queries, photos)
+    gallery_photos = photos_of(options.gallery, photos)
     rows = [
         {
-            "query": catalogue.number(queries, query, own),
-            "lists": [[catalogue.number(gallery, hit["row"], theirs) for hit in answer["hits"]]],
+            "query": catalogue.number(queries, query, query_photos),
+            "lists": [[catalogue.number(gallery, hit["row"], gallery_photos) for hit in answer["hits"]]],
             "distances": [hit["distance"] for hit in answer["hits"]],
         }
         for query, answer in enumerate(answers)
     ]
     summary += " Hits are suggestions for a person to check."
     write_page(options.html, f"Searching {options.gallery.name}", summary, catalogue, rows, kind="search")
-
-
-def _by_method(known: Dataset, queries: Split, given: dict[str, Any], options: Namespace) -> Search:
-    gallery, train, threshold = known.gallery, known.train, options.threshold
-    # Given cameras, these look for people in other cameras, and would demote those in the query's own.
-    demotes = options.auto or given.get("rerank") == "competition"
-    with_cameras = queries.cameras is not None and gallery.cameras is not None and not demotes
-    own, theirs = (queries.cameras, gallery.cameras) if with_cameras else (None, None)
-    pool = Pool.checked(queries.features, gallery.features, own, theirs, train)
-    pipeline = choose(pool).pipeline if options.auto else Pipeline(**given)
-    if options.auto:
-        tell(options, f"Chosen: {pipeline.flags}")
-    if options.false_alarm:
-        if pipeline != Pipeline(metric=pipeline.metric):
-            raise InputError(
-                "with this method a distance depends on the other queries, so --false-alarm cannot hold; "
-                "use only --metric, or --save-index"
-            )
-        features = metrics.mapped(pipeline.metric, Pool.of(gallery, gallery, train))
-        threshold = false_alarm_threshold(features, gallery.ids, options.false_alarm, lambda q, g: Pool(q, g).blocks())
-    return Search(run_pipeline(pipeline, pool), gallery.files, gallery.ids, threshold)
-
-
-def _saved(known: Dataset, given: dict[str, Any], options: Namespace) -> GalleryIndex:
-    if (
-        options.auto
-        or given.pop("rerank", "k-reciprocal") != "k-reciprocal"
-        or given.keys() - {"metric", "k1", "k2", "lambda_value"}
-    ):
-        raise InputError("an index is k-reciprocal, and takes only --metric, --k1, --k2 and --lambda")
-    index = GalleryIndex(
-        known.gallery.features, **given, train=known.train, files=known.gallery.files, ids=known.gallery.ids
-    )
-    index.save(options.save_index)
-    return index
-
-
-def _by_index(index: GalleryIndex, queries: Split, options: Namespace) -> Search:
-    def blocks(strangers: Array, rest: Array) -> Iterator[Array]:
-        return EncodedGallery(Pool(rest[:0], rest).space(), *index.encoded.settings).blocks(strangers)
-
-    found, threshold = index.blocks(queries.features), options.threshold
-    if options.false_alarm:
-        threshold = false_alarm_threshold(index.encoded.space.points, index.ids, options.false_alarm, blocks)
-    return Search(found, index.files, index.ids, threshold)
-
-
-def _answers(search: Search, queries: list[str | int], top: int) -> Iterator[dict[str, Any]]:
-    names, asked = names_of(search.files, len(search.ids)), iter(queries)
-    ids = [None if junk else label for label, junk in zip(search.ids.tolist(), is_junk(search.ids), strict=True)]
-    limit = np.inf if search.threshold is None else search.threshold
-    for block in search.blocks:
-        nearest = nearest_columns(np.ascontiguousarray(block, np.float32), top)
-        for rows, distances in zip(nearest.indices.tolist(), nearest.distances.tolist(), strict=True):
-            hits = [
-                {"rank": rank, "gallery": names[row], "distance": float(f"{distance:.9g}"), "id": ids[row], "row": row}
-                for rank, (row, distance) in enumerate(zip(rows, distances, strict=True), 1)
-                if distance < limit
-            ]
-            yield {"query": next(asked), "hits": hits} | ({} if hits else {"answer": NOBODY})

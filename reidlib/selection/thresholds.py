@@ -6,32 +6,30 @@ import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
-from reidlib.checks.labels import is_junk, shared_codes
-from reidlib.scoring.open_set import threshold_at
+from reidlib.checks.labels import is_junk
+from reidlib.data.dataset import Split
 
 FOLDS = 10
 ENOUGH_ALARMS = 100  # expected among the strangers, past which further folds add little
 
 
-def false_alarm_threshold(
-    features: Array, ids: Array, rate: float, blocks: Callable[[Array, Array], Iterable[Array]]
-) -> float:
+def false_alarm_threshold(gallery: Split, rate: float, blocks: Callable[[Array, Array], Iterable[Array]]) -> float:
     """A tenth of the identities at a time leave the gallery, and return as strangers to `blocks(queries, gallery)`."""
-    people, known = shared_codes(ids)[0], ~is_junk(ids)
-    order = np.random.default_rng(0).permutation(np.unique(people[known]))
-    if len(order) < 2:
+    if not 0 < rate < 1:
+        raise InputError("--false-alarm must be a share between 0 and 1, such as 0.01")
+    people = np.random.default_rng(0).permutation(np.unique(gallery.ids[~is_junk(gallery.ids)]))
+    if len(people) < 2:
         raise InputError("--false-alarm needs a gallery with at least two identities; add them, or give --threshold")
+    folds = min(FOLDS, len(people))
     nearest: list[float] = []
-    for leaving in np.array_split(order, folds := min(FOLDS, len(order))):
-        strangers = np.isin(people, leaving)
-        nearest += [
-            d for block in blocks(features[strangers], features[~strangers]) for d in block.min(axis=1).tolist()
-        ]
+    for leaving in np.array_split(people, folds):
+        strangers = np.isin(gallery.ids, leaving)
+        for block in blocks(gallery.features[strangers], gallery.features[~strangers]):
+            nearest.extend(block.min(axis=1))
         if rate * len(nearest) >= ENOUGH_ALARMS:
             break
-    rate *= 1 - 1 / folds  # the whole gallery gives a stranger that many more chances
-    if rate * len(nearest) < 1:
-        warn(
-            f"{len(nearest):,} gallery images are too few to measure so low a rate; the threshold lets none of them in"
-        )
-    return threshold_at(np.sort(nearest), len(nearest), str(rate))
+    # The whole gallery gives a stranger more chances than the part that stayed, so fewer alarms are allowed here.
+    alarms = int(rate * (1 - 1 / folds) * len(nearest))
+    if not alarms:
+        warn(f"{len(nearest):,} gallery images are too few to measure so low a rate; the threshold lets none in")
+    return float(np.sort(nearest)[alarms])

@@ -1,5 +1,7 @@
 """A gallery's k-reciprocal codes, and the distances of lone queries to it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,72 +21,73 @@ EXACT_UP_TO = 400  # images
 
 
 class EncodedGallery:
+    """`searched` and `measured` are those of an earlier one, of the first images. They spare most of the work."""
+
     def __init__(
         self,
         space: FeatureSpace,
         k1: int,
         k2: int,
         lambda_value: float,
-        earlier: tuple[Neighbours, Array] | None = None,
-        measured: tuple[Array, Array] | None = None,
+        searched: tuple[Neighbours, Array] | None = None,
+        measured: csr_array | None = None,
     ) -> None:
-        """`earlier` and `measured` are the `found` and `_measured` of the first images, which spare most work."""
-        self.space, self.settings, self._lambda = space, (k1, k2, lambda_value), lambda_value
-        self._k1, self._k2 = k1, k2 = checked_sizes(k1, k2, space.size + 1)
-        graph = Graph(space, list_length(k1, k2), earlier=earlier)
-        self.found, self._copies = (graph.nearest, graph.farthest), copied_columns(space.first_copy)
+        self.space = space
+        self.settings = k1, k2, lambda_value
+        k1, k2 = self._sizes = checked_sizes(k1, k2, space.size + 1)
+        self._lambda = lambda_value
+        graph = Graph(space, list_length(k1, k2), earlier=searched)
+        self.searched = graph.nearest, graph.farthest
+        self._copies = copied_columns(space.first_copy)
         # A query is among an image's k1 nearest if it is no farther than the last of them.
-        listed = graph.nearest.distances
-        self._reach = listed[:, k1].copy() if k1 < listed.shape[1] else np.full(space.size, np.inf)
+        self._reach = graph.nearest.distances[:, k1] if k1 < space.size else np.full(space.size, np.inf)
         self._close = close_sets(graph, k1)
         members = expanded(graph.nearest.mutual(k1 + 1), self._close)
-        members.sort_indices()
-        self._measured = _distances_to(members, graph, measured)
-        self._codes = encode(graph, members, self._measured[1])
+        distances = graph.between(members) if measured is None else _looked_up(members, measured, space)
+        self._measured = with_data(members, distances)
+        self._codes = encode(graph, members, distances)
         self._inverted = averaged(graph, self._codes, k2).T.tocsr()
 
-    def joined_by(self, more: Array) -> "EncodedGallery":
-        return EncodedGallery(self.space.joined_by(more), *self.settings, self.found, self._measured)
+    def joined_by(self, more: Array) -> EncodedGallery:
+        return EncodedGallery(self.space.joined_by(more), *self.settings, self.searched, self._measured)
 
     def blocks(self, queries: Array) -> Iterator[Array]:
         space = self.space
+        points = (queries - space.origin).astype(np.float32)
+        if space.size <= EXACT_UP_TO:
+            alone = (FeatureSpace(point[None], space.points) for point in points)
+            return (block for pool in alone for block in reranked(pool, *self._sizes, self._lambda))
+        if len(points) == 1:  # one scan of the gallery, which only BLAS's own threads can share
+            return self._strip(points)
+        return Blocks((len(points), space.size), strip_height(space.size), lambda rows: self._strip(points[rows]))
 
-        def strip(rows: slice) -> Iterator[Array]:
-            points = (queries[rows] - space.origin).astype(np.float32)
-            if space.size <= EXACT_UP_TO:
-                for point in points:
-                    yield from reranked(FeatureSpace(point[None], space.points), self._k1, self._k2, self._lambda)
-                return
-            distances = tidy(space.distances_from(points), self._copies)
-            farthest = np.maximum(distances.max(axis=1), np.finfo(np.float32).tiny)
-            codes = self._encode(distances, farthest)
-            for part in spans(len(points), rows_per_block(codes, self._inverted)):
-                yield blend(codes[part], self._inverted, distances[part], farthest[part], self._lambda)
-
-        if len(queries) == 1:  # one scan of the gallery, which only BLAS's own threads can share
-            return strip(slice(0, 1))
-        return Blocks((len(queries), space.size), 8 if space.size <= EXACT_UP_TO else strip_height(space.size), strip)
-
-    def _encode(self, distances: Array, farthest: Array) -> csr_array:
+    def _strip(self, points: Array) -> Iterator[Array]:
+        k1, k2 = self._sizes
         images = self.space.size
-        nearest = nearest_columns(distances, max(self._k1, self._k2))
-        returned = nearest.distances <= self._reach[nearest.indices]
-        returned[:, 0] |= ~returned[:, : self._k1].any(axis=1)  # an outlier leans on its nearest image
-        reciprocal = nearest.first(self._k1, returned.astype(np.float32), images)
+        distances = tidy(self.space.distances_from(points), self._copies)
+        farthest = distances.max(axis=1, initial=np.finfo(np.float32).tiny)
+
+        nearest = nearest_columns(distances, max(k1, k2))
+        mutual = nearest.distances <= self._reach[nearest.indices]
+        mutual[:, 0] |= ~mutual[:, :k1].any(axis=1)  # an outlier leans on its nearest image
+        reciprocal = nearest.first(k1, mutual.astype(np.float32), images)
         reciprocal.eliminate_zeros()
         members = expanded(reciprocal, self._close)
         query = row_of_entries(members)
         own = summing_to_one(with_data(members, np.exp(-distances[query, members.indices] / farthest[query])))
-        return summing_to_one(own + nearest.first(self._k2 - 1, images=images) @ self._codes)
+        codes = summing_to_one(own + nearest.first(k2 - 1, images=images) @ self._codes)
+
+        for rows in spans(len(points), rows_per_block(codes, self._inverted)):
+            yield blend(codes[rows], self._inverted, distances[rows], farthest[rows], self._lambda)
 
 
-def _distances_to(members: csr_array, graph: Graph, measured: tuple[Array, Array] | None) -> tuple[Array, Array]:
-    """A number for each pair of an image and a member of its set, ascending, and their distance."""
+def _looked_up(members: csr_array, measured: csr_array, space: FeatureSpace) -> Array:
+    """The distance from each image to each member of its set. Only those not yet `measured` are computed."""
+    members.sort_indices()
     image = row_of_entries(members)
-    pairs = image.astype(np.int64) << 32 | members.indices
-    if measured is None:
-        return pairs, graph.between(members)
-    place = np.minimum(measured[0].searchsorted(pairs), len(measured[0]) - 1)
-    distances, new = measured[1][place], measured[0][place] != pairs
-    distances[new] = graph.space.pairs(image[new], members.indices[new])
-    return pairs, distances
+    measured = measured.copy()
+    measured.resize(members.shape)
+    distances = measured[image, members.indices]
+    new = distances == 0
+    distances[new] = space.pairs(image[new], members.indices[new])
+    return distances

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,23 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_array, as_count, as_features, as_share, as_text, require_same_width
+from reidlib.checks.arrays import Array, as_array, as_count, as_features, as_text, require_same_width
 from reidlib.checks.errors import require_memory
 from reidlib.checks.labels import JUNK, as_column, as_labels
 from reidlib.data.dataset import Split
 from reidlib.methods import metrics
 from reidlib.methods.index.encoded import EncodedGallery
-from reidlib.methods.index.file import Contents, read_index, write_index
+from reidlib.methods.index.file import Contents, checked_settings, read_index, write_index
 from reidlib.methods.pool import Pool
 from reidlib.neighbours.lists import nearest_columns
 from reidlib.neighbours.space import FeatureSpace
 from reidlib.work.blocks import each_block, stacked
 from reidlib.work.devices import using
 
-SAMPLE = 32
+SAMPLE_ROWS = 32
+BYTES_PER_HIT = 16
 
 
-class GalleryIndex:
+class GalleryIndex(Contents):
     """A gallery whose k-reciprocal codes are computed once, so that a query costs little more than a scan.
 
     No answer depends on another query. A query is encoded as if it alone had joined the gallery, while the
@@ -70,67 +71,75 @@ class GalleryIndex:
         ids: ArrayLike | None = None,
         device: Any = None,
     ) -> None:
-        settings = as_count(k1, "k1"), as_count(k2, "k2"), as_share(lambda_value, "lambda")
-        pool = Pool.checked(as_features(gallery, "gallery"), train=train)
-        self.files, self.ids = _labels(files, ids, len(pool))
-        self._metric, self._sample = metric, pool.gallery[:: -(-len(pool) // SAMPLE)].copy()
-        self._transformer = None if metric == "euclidean" else metrics.fit_metric(metric, pool.train)
-        features = self._mapped(pool.gallery)
+        settings = checked_settings(k1, k2, lambda_value)
+        features = as_features(gallery, "gallery")
+        train = Pool.checked(features, train=train).train
+        if not isinstance(metric, str) or metrics.entry(metric).needs:
+            metric = metrics.fit_metric(metric, train)
+        self.metric = metric
+        self.sample = features[:: len(features) // SAMPLE_ROWS + 1].copy()
+        self.files, self.ids = _labels(files, ids, len(features))
+        features = self._mapped(features)
         with using(device):
             self.encoded = EncodedGallery(FeatureSpace(features[:0], features), *settings)
 
     def __len__(self) -> int:
-        return self.encoded.space.size
+        return len(self.ids)
 
     def add(self, more: ArrayLike, *, files: ArrayLike | None = None, ids: ArrayLike | None = None) -> None:
         """Append images of shape (images, dimensions), in place. The answers become those of a fresh index on all."""
-        features = self._checked(more, "added")
+        features = self._mapped(more, "added")
         new_files, new_ids = _labels(files, ids, len(features))
         self.encoded = self.encoded.joined_by(features)
-        self.files = as_text([*self.files.tolist(), *new_files.tolist()])
-        self.ids = as_labels([*self.ids.tolist(), *new_ids.tolist()], "ids")
+        self.files = as_text([*self.files, *new_files])
+        self.ids = as_labels([*self.ids, *new_ids], "ids")
 
     def distances(self, queries: ArrayLike) -> Array:
         """Re-ranked distances of shape (queries, gallery). One vector counts as one query."""
-        features = self._checked(queries)
+        features = self._mapped(queries)
         return stacked(lambda: self.encoded.blocks(features), len(features), len(self), ".blocks or .search")
 
     def blocks(self, queries: ArrayLike) -> Iterator[Array]:
         """`distances`, a block of query rows at a time."""
-        return self.encoded.blocks(self._checked(queries))
+        return self.encoded.blocks(self._mapped(queries))
 
     def search(self, queries: ArrayLike, k: int) -> tuple[Array, Array]:
         """`(distances, indices)` of each query's `k` best gallery rows, best first: both of shape (queries, k)."""
-        features, k = self._checked(queries), min(as_count(k, "k"), len(self))
-        require_memory(16 * len(features) * k, f"{k:,} results for {len(features):,} queries", "stream with .blocks")
-        found = each_block(lambda _, block: nearest_columns(block, k), self.encoded.blocks(features))
-        return np.vstack([part.distances for part in found]), np.vstack([part.indices for part in found])
+        features = self._mapped(queries)
+        k = min(as_count(k, "k"), len(self))
+        require_memory(BYTES_PER_HIT * len(features) * k, f"{k:,} results for each query", "stream with .blocks")
+        return nearest_in(self.encoded.blocks(features), k)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write exactly this path, without a pickle. A failure leaves an earlier file whole.
 
         A transformer of your own can be saved only if it is a linear map, as PCA and LDA are.
         """
-        contents = Contents(self.encoded, self._metric, self._transformer, self._sample, self.files, self.ids)
-        write_index(Path(path).expanduser(), contents)
+        write_index(Path(path).expanduser(), self)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> GalleryIndex:
         """Read what `save` wrote. The neighbour search is not run again."""
         index = cls.__new__(cls)
-        contents = read_index(Path(path).expanduser())
-        index.encoded, index._metric, index._transformer, index._sample, index.files, index.ids = contents
+        vars(index).update(vars(read_index(Path(path).expanduser())))
         return index
 
-    def _checked(self, given: ArrayLike, name: str = "query") -> Array:
+    def _mapped(self, given: ArrayLike, name: str = "query") -> Array:
+        """Checked features, under the metric."""
         features = as_features(np.atleast_2d(as_array(given, f"{name} features")), name)
-        require_same_width(**{name: features}, gallery=self._sample)
-        return self._mapped(features)
+        require_same_width(**{name: features}, gallery=self.sample)
+        if isinstance(self.metric, str):
+            return metrics.mapped(self.metric, Pool(features[:0], features))
+        return metrics.transformed(self.metric, features)
 
-    def _mapped(self, features: Array) -> Array:
-        return features if self._transformer is None else metrics.transformed(self._transformer, features)
+
+def nearest_in(blocks: Iterable[Array], count: int) -> tuple[Array, Array]:
+    """The distances and the columns of each row's `count` nearest."""
+    found = each_block(lambda _, block: nearest_columns(np.ascontiguousarray(block, np.float32), count), blocks)
+    return np.vstack([part.distances for part in found]), np.vstack([part.indices for part in found])
 
 
 def _labels(files: ArrayLike | None, ids: ArrayLike | None, images: int) -> tuple[Array, Array]:
-    names = np.full(images, "") if files is None else as_text(as_column(files, "files", images))
-    return names, np.full(images, JUNK) if ids is None else as_labels(ids, "ids", images)
+    files = np.full(images, "") if files is None else files
+    ids = np.full(images, JUNK) if ids is None else ids
+    return as_text(as_column(files, "files", images)), as_labels(ids, "ids", images)
