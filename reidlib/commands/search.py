@@ -114,9 +114,8 @@ def _by_method(known: Dataset, queries: Split, settings: Settings, options: Name
     if options.auto or options.rerank == "competition" or queries.cameras is None or gallery.cameras is None:
         cameras = None, None
     pool = Pool.checked(queries.features, gallery.features, *cameras, known.train)
-    pipeline = Pipeline(**settings)
+    pipeline = choose(pool).pipeline if options.auto else Pipeline(**settings)
     if options.auto:
-        pipeline = choose(pool).pipeline
         tell(options, f"Chosen: {pipeline.flags}")
     return run_pipeline(pipeline, pool)
 

@@ -74,9 +74,8 @@ class GalleryIndex(Contents):
         settings = checked_settings(k1, k2, lambda_value)
         features = as_features(gallery, "gallery")
         train = Pool.checked(features, train=train).train
-        if not isinstance(metric, str) or metrics.entry(metric).needs:
-            metric = metrics.fit_metric(metric, train)
-        self.metric = metric
+        learns = not isinstance(metric, str) or metrics.entry(metric).needs
+        self.metric = metrics.fit_metric(metric, train) if learns else metric
         self.sample = features[:: len(features) // SAMPLE_ROWS + 1].copy()
         self.files, self.ids = _labels(files, ids, len(features))
         features = self._mapped(features)
