@@ -13,6 +13,7 @@ from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, deliver, 
 from reidlib.methods.pool import Pool
 from reidlib.scoring.agreement import agreement
 from reidlib.selection.clustering import groups_in
+from reidlib.work.devices import named
 
 SUMMARY = "group images by individual; no identities or settings needed"
 EXAMPLES = ["features.npy --out groups.csv", "photos --json"]
@@ -33,7 +34,7 @@ def run(options: Namespace) -> None:
     photo_folder = photo_folder_for(options, options.out)
     data = images_at(options.features, options, [options.out, options.html])
     splits = {"": data.gallery} if data.one_pool else {"query": data.query, "gallery": data.gallery}
-    labels = groups_in(Pool.of(data.query, data.gallery, data.train))
+    labels = groups_in(Pool.of(data.query, data.gallery, data.train, named(options.searching_on)))
     names = [name for split in splits.values() for name in names_of(split.files, len(split))]
     columns: dict[str, list[Any]] = {"image": names, "cluster": labels.tolist()}
     if not data.one_pool:

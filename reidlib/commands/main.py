@@ -13,7 +13,6 @@ from reidlib import __version__
 from reidlib.checks.errors import InputError, InputWarning
 from reidlib.commands import cluster, compare, copy, embed, evaluate, report, search
 from reidlib.commands.flags import path
-from reidlib.work.devices import using
 
 COMMANDS = {
     "evaluate": evaluate,
@@ -36,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(unparsed)}")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs
     try:
-        with warnings.catch_warnings(), using(getattr(options, "searching_on", None)):
+        with warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)
             warnings.showwarning = _warning_printer()
             options.run(options)

@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from reidlib.scoring.markup import strict_json
 from reidlib.scoring.protocol import Protocol
 from reidlib.scoring.scores import Scores
 from reidlib.selection.automatic import GUIDED, choose
+from reidlib.work import devices
 
 
 class Scored(NamedTuple):
@@ -36,7 +38,7 @@ def scored(
     given = method_settings(options)
     if options.seed is not None and options.trials is None:
         raise InputError("--seed needs --trials")
-    pipeline, by = Pipeline(**given), options.by
+    pipeline, by = Pipeline(**given, device=options.searching_on), options.by
     further = (
         None
         if by is None or letters(by) == "camerapair" or native_key(by) in ("ids", "cameras", "clothes", "tracks")
@@ -52,10 +54,10 @@ def scored(
         labels = [] if by is None else [loaded.query_labels] if further else _known_labels(data, by)
         if options.auto or given:
             Scorer(data.query, data.gallery, Protocol(clothes=options.clothes))
-            pool = Pool.of(data.query, data.gallery, data.train)
+            pool = Pool.of(data.query, data.gallery, data.train, devices.named(pipeline.device))
         if options.auto:
             print(f"Choosing for {source}:\n{(choice := choose(pool))}\n{GUIDED}", file=sys.stderr)
-            pipeline = choice.pipeline
+            pipeline = replace(choice.pipeline, device=pipeline.device)
         settings = {
             name: getattr(options, name)
             for name in ("clothes", "open_set", "trials", "own_camera_last")

@@ -26,6 +26,7 @@ from reidlib.methods.pipeline import run as run_pipeline
 from reidlib.methods.pool import Pool
 from reidlib.selection.automatic import choose
 from reidlib.selection.thresholds import false_alarm_threshold
+from reidlib.work.devices import named
 
 SUMMARY = "find each query's nearest gallery images; no identities needed"
 EXAMPLES = [
@@ -104,7 +105,14 @@ def _known(options: Namespace, settings: Settings, outputs: list[Path | None]) -
     if options.auto or settings.pop("rerank", "k-reciprocal") != "k-reciprocal" or settings.keys() - INDEX_SETTINGS:
         raise InputError("an index is k-reciprocal, and takes only --metric, --k1, --k2 and --lambda")
     gallery = known.gallery
-    return GalleryIndex(gallery.features, **settings, train=known.train, files=gallery.files, ids=gallery.ids)
+    return GalleryIndex(
+        gallery.features,
+        **settings,
+        train=known.train,
+        files=gallery.files,
+        ids=gallery.ids,
+        device=options.searching_on,
+    )
 
 
 def _by_method(known: Dataset, queries: Split, settings: Settings, options: Namespace) -> Iterable[Array]:
@@ -113,7 +121,7 @@ def _by_method(known: Dataset, queries: Split, settings: Settings, options: Name
     # Given cameras, these two look for people in other cameras, and would demote those in the query's own.
     if options.auto or options.rerank == "competition" or queries.cameras is None or gallery.cameras is None:
         cameras = None, None
-    pool = Pool.checked(queries.features, gallery.features, *cameras, known.train)
+    pool = Pool.checked(queries.features, gallery.features, *cameras, known.train, named(options.searching_on))
     pipeline = choose(pool).pipeline if options.auto else Pipeline(**settings)
     if options.auto:
         tell(options, f"Chosen: {pipeline.flags}")

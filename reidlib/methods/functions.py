@@ -8,8 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array
-from reidlib.methods.pipeline import Pipeline, matrix
-from reidlib.methods.pool import Pool
+from reidlib.methods.pipeline import Pipeline
 
 
 def distances(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None) -> Array:
@@ -31,7 +30,7 @@ def distances(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any
     >>> reidlib.distances([[0, 0]], [[3, 4], [1, 0]])
     array([[25.,  1.]], dtype=float32)
     """
-    return matrix(Pipeline(device=device), Pool.checked(query, gallery), "reidlib.distance_blocks")
+    return Pipeline(device=device).distances(query, gallery)
 
 
 def distance_blocks(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None) -> Iterator[Array]:
@@ -99,7 +98,7 @@ def rerank(
     array([[4, 0, 1, 5, 2, 3]])
     """
     pipeline = Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value, device=device)
-    return matrix(pipeline, Pool.checked(query, gallery), "reidlib.rerank_blocks")
+    return pipeline.distances(query, gallery)
 
 
 def rerank_blocks(
@@ -133,6 +132,5 @@ def rerank_blocks(
     >>> reidlib.evaluate(blocks, q.ids, g.ids, q.cameras, g.cameras).queries
     200
     """
-    return Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value, device=device).blocks(
-        query, gallery
-    )
+    pipeline = Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value, device=device)
+    return pipeline.blocks(query, gallery)

@@ -8,7 +8,10 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from reidlib.checks.arrays import Array
-from reidlib.methods.pool import Pool
+from reidlib.neighbours.space import FeatureSpace
+from reidlib.work.blocks import with_starts
+
+LARGEST_IN_FLOAT64 = 2**22  # numbers
 
 
 class ClusterSearch:
@@ -20,7 +23,7 @@ class ClusterSearch:
 
     def __init__(self, gallery: Array, clusters: int, seed: int = 0) -> None:
         # One flipped near-tie changes the clustering, so use float64 wherever it is cheap.
-        points = gallery.astype(np.float64) if gallery.size < 2**22 else gallery
+        points = gallery.astype(np.float64) if gallery.size < LARGEST_IN_FLOAT64 else gallery
         # Random seeding, since k-means++ takes far longer than the clustering itself at many clusters.
         kmeans = KMeans(min(clusters, len(gallery)), init="random", n_init=1, max_iter=20, random_state=seed)
         with warnings.catch_warnings():
@@ -31,14 +34,15 @@ class ClusterSearch:
 
     def blocks(self, query: Array) -> Iterator[Array]:
         """The place of each image's cluster in the query's order, plus a fraction that grows with distance."""
-        start = 0
-        for block in Pool(query, self.gallery).blocks():
-            to_centres = np.vstack(list(Pool(query[start : start + len(block)], self.centres).blocks()))
-            order = to_centres.argsort(kind="stable")
-            start += len(block)
-            yield order.argsort()[:, self.cluster_of] + block / (2 * np.float64(block.max()) or 1)
+        order = self._to_centres(query).argsort(kind="stable")
+        places = order.argsort()
+        for start, block in with_starts(FeatureSpace(query, self.gallery).blocks()):
+            yield places[start : start + len(block), self.cluster_of] + block / (2 * np.float64(block.max()) or 1)
 
     def comparisons(self, query: Array) -> float:
         """Per query, on average: every centre, and the images of the nearest cluster."""
-        nearest = np.concatenate([block.argmin(axis=1) for block in Pool(query, self.centres).blocks()])
+        nearest = self._to_centres(query).argmin(axis=1)
         return len(self.centres) + float(np.bincount(self.cluster_of)[nearest].mean())
+
+    def _to_centres(self, query: Array) -> Array:
+        return np.vstack(list(FeatureSpace(query, self.centres).blocks()))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import InitVar, dataclass, field, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +15,9 @@ from reidlib.checks.errors import InputError, warn
 from reidlib.checks.limits import MAX_K2, checked_sizes
 from reidlib.data.dataset import Dataset, Split
 from reidlib.methods import metrics, rerankers
+from reidlib.methods.copies import with_copies_merged
+from reidlib.methods.method import Method
 from reidlib.methods.pool import Pool
-from reidlib.methods.sharing import in_place
 from reidlib.methods.steps.adaptation import adapt
 from reidlib.methods.steps.averaging import average_neighbours
 from reidlib.methods.steps.centring import centre, centre_cameras
@@ -23,11 +25,10 @@ from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.protocol import Mask, Protocol
 from reidlib.scoring.scores import Scores
 from reidlib.work.blocks import stacked
-from reidlib.work.devices import using
+from reidlib.work.devices import named
 
 # What a re-ranker's entry may give defaults for, and the check of each.
 SETTINGS: dict[str, Callable[[Any, str], float]] = {"k1": as_count, "k2": as_count, "lambda_value": as_share}
-SWITCHES = "merge_copies", "centre_cameras", "adapt_averaged"
 # An image's very nearest are from its own camera and add little, so a larger neighbourhood goes to the other cameras.
 NEAR_WITH_CAMERAS = 4
 TWICE = (
@@ -36,15 +37,10 @@ TWICE = (
 )
 
 
-class _DefaultInt(int):
-    """A setting that nobody chose, and that `dataclasses.replace` must not carry over to another re-ranker."""
+STEPS = ("merge_copies", "metric", "centre_cameras", "adapt", "adapt_averaged", "average", "rerank", *SETTINGS)
 
 
-class _DefaultFloat(float):
-    """Likewise."""
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Pipeline:
     """A method of matching. The steps run in the order below, and each is a flag of `reidlib evaluate`.
 
@@ -87,50 +83,70 @@ class Pipeline:
     200
     """
 
-    merge_copies: bool = False
-    metric: Any = "euclidean"
-    centre_cameras: bool = False
-    adapt: int | None = None
-    adapt_averaged: bool = False
-    average: int | None = None
-    rerank: str | Callable[[Array, Array], Any] | None = None
-    k1: int | None = None
-    k2: int | None = None
-    lambda_value: float | None = None
-    device: Any = field(default=None, compare=False)
-    _is_copy: InitVar[bool] = False  # true when `dataclasses.replace` calls
+    merge_copies: bool
+    metric: Any
+    centre_cameras: bool
+    adapt: int | None
+    adapt_averaged: bool
+    average: int | None
+    rerank: str | Callable[[Array, Array], Any] | None
+    device: Any
+    # Those of k1, k2 and lambda_value that the caller set. The three are no fields themselves, or
+    # `dataclasses.replace` would take one re-ranker's defaults along to the next.
+    _chosen: dict[str, Any]
+    k1: ClassVar[int | None]
+    k2: ClassVar[int | None]
+    lambda_value: ClassVar[float | None]
 
-    def __post_init__(self, is_copy: bool) -> None:
-        metrics.entry(self.metric)
-        reranker, checked = rerankers.entry(self.rerank), vars(self)
-        checked.update({step: as_switch(checked[step], step) for step in SWITCHES}, _is_copy=True)
-        if self.adapt_averaged and not (self.adapt and self.average):
-            if not is_copy:
-                raise InputError("adapt_averaged needs both adapt and average")
-            checked["adapt_averaged"] = False  # one of them was taken out
-        for step in ("adapt", "average"):
-            if checked[step] is not None:
-                checked[step] = as_count(checked[step], step)
-                if checked[step] > MAX_K2:
-                    raise InputError(f"{step} is past the limit of {MAX_K2}")
-        for setting, check in (SETTINGS | dict(reranker.checks)).items():
-            name, default = setting.removesuffix("_value"), reranker.defaults.get(setting)
-            if checked[setting] is None or (is_copy and isinstance(checked[setting], _DefaultInt | _DefaultFloat)):
-                kind = _DefaultInt if isinstance(default, int) else _DefaultFloat
-                checked[setting] = None if default is None else kind(default)
-            elif default is not None:
-                checked[setting] = check(checked[setting], name)
-            else:
-                reason = f"{settings(self)['rerank']} has no {name}" if self.rerank else None
-                raise InputError(reason or f"{name} needs a re-ranker (--rerank)")
+    def __init__(
+        self,
+        *,
+        merge_copies: bool = False,
+        metric: Any = "euclidean",
+        centre_cameras: bool = False,
+        adapt: int | None = None,
+        adapt_averaged: bool = False,
+        average: int | None = None,
+        rerank: str | Callable[[Array, Array], Any] | None = None,
+        k1: Any = ...,
+        k2: Any = ...,
+        lambda_value: Any = ...,
+        device: Any = None,
+        _chosen: dict[str, Any] | None = None,
+    ) -> None:
+        metrics.entry(metric)
+        can_adapt_averaged = bool(adapt and average)
+        if as_switch(adapt_averaged, "adapt_averaged") and not can_adapt_averaged and _chosen is None:
+            raise InputError("adapt_averaged needs both adapt and average")  # but `replace` may take one of them out
+        given = {"k1": k1, "k2": k2, "lambda_value": lambda_value}
+        chosen = (_chosen or {}) | {name: value for name, value in given.items() if value is not ...}
+        vars(self).update(
+            _reranker_settings(rerank, chosen),
+            merge_copies=as_switch(merge_copies, "merge_copies"),
+            metric=metric,
+            centre_cameras=as_switch(centre_cameras, "centre_cameras"),
+            adapt=_neighbourhood(adapt, "adapt"),
+            adapt_averaged=bool(adapt_averaged) and can_adapt_averaged,
+            average=_neighbourhood(average, "average"),
+            rerank=rerank,
+            device=device,
+            _chosen=chosen,
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pipeline) and _steps(self) == _steps(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(_steps(self).values()))
+
+    def __repr__(self) -> str:
+        return f"Pipeline({', '.join(f'{name}={value!r}' for name, value in _steps(self).items())})"
 
     @property
     def flags(self) -> str:
         """The flags of `reidlib evaluate` that run this pipeline. A transformer or function is only named."""
-        return " ".join(
-            f"--{name.replace('_', '-')}" + ("" if value is True else f" {value}")
-            for name, value in settings(self).items()
-        )
+        flags = {f"--{name.replace('_', '-')}": value for name, value in settings(self).items()}
+        return " ".join(flag if value is True else f"{flag} {value}" for flag, value in flags.items())
 
     def distances(
         self,
@@ -158,7 +174,9 @@ class Pipeline:
         >>> reidlib.Pipeline(metric="cosine").distances([[1, 0]], [[5, 0], [0, 1]])
         array([[0., 2.]], dtype=float32)
         """
-        return matrix(self, Pool.checked(query, gallery, query_cameras, gallery_cameras, train), ".blocks")
+        pool = Pool.checked(query, gallery, query_cameras, gallery_cameras, train)
+        streams = ".blocks, reidlib.distance_blocks or reidlib.rerank_blocks"
+        return stacked(lambda: run(self, pool), pool.queries, len(pool.gallery), streams)
 
     def blocks(
         self,
@@ -213,37 +231,65 @@ class Pipeline:
         return scorer.score(run(self, Pool.of(data.query, data.gallery, data.train)), leaks_checked=True)
 
 
-STEPS = tuple(step.name for step in fields(Pipeline) if step.compare)
+def _neighbourhood(size: Any, step: str) -> int | None:
+    if size is not None and as_count(size, step) > MAX_K2:
+        raise InputError(f"{step} is past the limit of {MAX_K2}")
+    return None if size is None else int(size)
+
+
+def _reranker_settings(rerank: Any, chosen: dict[str, Any]) -> dict[str, Any]:
+    """Each as it was chosen, or else the re-ranker's default, or None if it has no such setting."""
+    reranker = rerankers.entry(rerank)
+    found = {}
+    for setting, check in {**SETTINGS, **reranker.checks}.items():
+        name = setting.removesuffix("_value")
+        if chosen.get(setting) is None:
+            found[setting] = reranker.defaults.get(setting)
+        elif setting in reranker.defaults:
+            found[setting] = check(chosen[setting], name)
+        else:
+            raise InputError(
+                f"{_name_of(rerank, reranker)} has no {name}" if rerank else f"{name} needs a re-ranker (--rerank)"
+            )
+    return found
+
+
+def _steps(pipeline: Pipeline) -> dict[str, Any]:
+    """Those that are on."""
+    steps = {name: getattr(pipeline, name) for name in STEPS}
+    return {name: value for name, value in steps.items() if value is not None and value is not False}
+
+
+def _name_of(given: Any, entry: Method) -> str:
+    return given if isinstance(given, str) else entry.label
+
+
+def settings(pipeline: Pipeline) -> dict[str, Any]:
+    """The steps that are on, and their settings, as JSON can hold them."""
+    steps = {name.removesuffix("_value"): value for name, value in _steps(pipeline).items()}
+    steps["metric"] = _name_of(pipeline.metric, metrics.entry(pipeline.metric))
+    if pipeline.rerank:
+        steps["rerank"] = _name_of(pipeline.rerank, rerankers.entry(pipeline.rerank))
+    return steps
 
 
 def run(pipeline: Pipeline, pool: Pool) -> Iterator[Array]:
-    with using(pipeline.device):
-        return _run(pipeline, pool)
-
-
-def _run(pipeline: Pipeline, pool: Pool) -> Iterator[Array]:
-    if reason := why_not(pipeline, pool):
+    """The pipeline's distances, in blocks of query rows. Every way of running one comes here."""
+    reason = why_not(pipeline, pool)
+    if reason:
         raise InputError(f"cannot run {pipeline.flags}: {reason}")
+    if pipeline.device is not None:
+        pool = replace(pool, device=named(pipeline.device))
     if pipeline.merge_copies:
-        first, images = pool.first_copies(), np.arange(len(pool))
-        kept = (first == images) | (images < pool.queries)
-        columns = (np.cumsum(kept) - 1)[first[len(pool.query) :]]
-        return (block[:, columns] for block in run(replace(pipeline, merge_copies=False), pool.only(kept)))
-    uses_neighbours = pipeline.adapt or pipeline.average or isinstance(pipeline.rerank, str)
-    if uses_neighbours and len(pool.query) == len(pool.gallery) > 1:
-        first = pool.first_copies()
-        if np.array_equal(np.sort(first[: pool.queries]), np.sort(first[pool.queries :])) and first.any():
-            warn(TWICE)
+        return with_copies_merged(partial(run, replace(pipeline, merge_copies=False)), pool)
+    if pipeline.adapt or pipeline.average or isinstance(pipeline.rerank, str):
+        _warn_of_a_pool_given_twice(pool)
+    reranker = rerankers.entry(pipeline.rerank)
     k1, k2 = checked_sizes(pipeline.k1 or 1, pipeline.k2 or 1, len(pool))
-    reranker, chosen = rerankers.entry(pipeline.rerank), vars(pipeline) | {"k1": k1, "k2": k2}
+    chosen = {"k1": k1, "k2": k2, "lambda_value": pipeline.lambda_value}
     if pipeline.metric != "euclidean" or pipeline.centre_cameras or pipeline.adapt or pipeline.average:
         pool = pool.moved_to(prepared(pipeline, pool))
-    checks = SETTINGS | dict(reranker.checks)
-    return reranker(pool, **{n: check(chosen[n], n) for n, check in checks.items() if n in reranker.defaults})
-
-
-def matrix(pipeline: Pipeline, pool: Pool, alternative: str) -> Array:
-    return stacked(lambda: run(pipeline, pool), pool.queries, len(pool.gallery), alternative)
+    return reranker(pool, **{name: chosen[name] for name in chosen if name in reranker.defaults})
 
 
 def prepared(pipeline: Pipeline, pool: Pool) -> Array:
@@ -255,21 +301,19 @@ def prepared(pipeline: Pipeline, pool: Pool) -> Array:
     if pipeline.adapt or pipeline.average:
         centre(features)  # both work on angles, which mean most from the middle
     across = pipeline.average or 0
-    sizes = across if cameras is None else min(across, NEAR_WITH_CAMERAS), across
+    near = across if cameras is None else min(across, NEAR_WITH_CAMERAS)
     if pipeline.adapt:
-        in_place(adapt, features, cameras, pipeline.adapt, sizes if pipeline.adapt_averaged else None)
+        adapt(features, cameras, pipeline.adapt, (near, across) if pipeline.adapt_averaged else None, pool.device)
     if pipeline.average:
-        in_place(average_neighbours, features, cameras, *sizes)
+        average_neighbours(features, cameras, near, across, pool.device)
     return features
 
 
-def settings(pipeline: Pipeline) -> dict[str, Any]:
-    """The steps that are on, and their settings, as JSON can hold them."""
-    chosen = {name.removesuffix("_value"): getattr(pipeline, name) for name in STEPS}
-    for step, entry in (("metric", metrics.entry), ("rerank", rerankers.entry)):
-        if not isinstance(chosen[step], str | None):
-            chosen[step] = entry(chosen[step]).label
-    return {name: value for name, value in chosen.items() if value is not None and value is not False}
+def _warn_of_a_pool_given_twice(pool: Pool) -> None:
+    if pool.first_gallery == len(pool.gallery) > 1:
+        queries, gallery = np.split(pool.first_copies(), 2)
+        if gallery.any() and np.array_equal(np.sort(queries), np.sort(gallery)):
+            warn(TWICE)
 
 
 def why_not(pipeline: Pipeline, pool: Pool) -> str | None:

@@ -5,13 +5,14 @@ from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array, as_matrix, require_rankable
 from reidlib.checks.errors import InputError
-from reidlib.work.devices import HOST
+from reidlib.neighbours.space import Space
+
+PAST_FARTHEST = 1.001  # times the largest finite distance: what +∞ counts as
+ROUNDING = 0.01  # of the largest distance
 
 
-class GivenDistances:
+class GivenDistances(Space):
     """A `Space` that reads three matrices where they lie, without joining them."""
-
-    device = HOST
 
     def __init__(self, q_g_dist: ArrayLike, q_q_dist: ArrayLike, g_g_dist: ArrayLike) -> None:
         given = {"q_g_dist": q_g_dist, "q_q_dist": q_q_dist, "g_g_dist": g_g_dist}
@@ -23,7 +24,8 @@ class GivenDistances:
             raise InputError(f"expected the shapes (Q, G), (Q, Q) and (G, G), not {shapes}")
         for name, matrix in named.items():
             require_rankable(matrix, f"the distances in {name}")
-        self.has_infinity = np.isinf(peak := max(float(matrix.max()) for matrix in named.values()))
+        peak = max(float(matrix.max()) for matrix in named.values())
+        self.has_infinity = np.isinf(peak)
         if self.has_infinity:
             peak = max(float(matrix.max(where=matrix < np.inf, initial=0)) for matrix in named.values())
         _refuse_similarities(named, peak)
@@ -31,15 +33,14 @@ class GivenDistances:
         self.first_copy = np.arange(self.size)
         self.parts = [[among_queries, across], [across.T, among_gallery]]
         self._scale = 2.0 ** -int(np.frexp(peak)[1])  # exact, and keeps the squares within float32
-        self._farthest = np.float32(1.001 * peak * self._scale)  # which is what +∞ counts as
+        self._farthest = np.float32(PAST_FARTHEST * peak * self._scale)
 
     def tile(self, rows: slice, columns: slice) -> Array:
-        sides = [int(run.start >= self.queries) for run in (rows, columns)]
-        local = [
-            slice(run.start - side * self.queries, run.stop - side * self.queries)
-            for run, side in zip((rows, columns), sides, strict=True)
-        ]
-        return self._squared(self.parts[sides[0]][sides[1]][local[0], local[1]])
+        down, along = rows.start >= self.queries, columns.start >= self.queries  # whether they lie in the gallery
+        return self._squared(self.parts[down][along][self._within_part(rows), self._within_part(columns)])
+
+    def _within_part(self, run: slice) -> slice:
+        return run if run.start < self.queries else slice(run.start - self.queries, run.stop - self.queries)
 
     def pairs(self, left: Array, right: Array) -> Array:
         found = np.empty(len(left), np.float32)
@@ -55,7 +56,7 @@ class GivenDistances:
 
 def _refuse_similarities(named: dict[str, Array], peak: float) -> None:
     """An image is at distance 0 from itself, and as similar to itself as can be. Rounding is tolerated."""
-    noise = max(0.01 * peak, 1e-5)
+    noise = max(ROUNDING * peak, 1e-5)
     squares = named["q_q_dist"], named["g_g_dist"]
     to_itself = np.concatenate([np.diagonal(matrix) for matrix in squares]).mean(dtype=np.float64)
     if to_itself > max(noise, named["q_g_dist"].mean(dtype=np.float64)):
@@ -64,7 +65,8 @@ def _refuse_similarities(named: dict[str, Array], peak: float) -> None:
             "pass 2 - 2 * similarity for each of the three matrices"
         )
     for name, matrix in named.items():
-        if (lowest := float(matrix.min())) < -noise:
+        lowest = matrix.min()
+        if lowest < -noise:
             raise InputError(
                 f"{name} goes down to {lowest:.3g}, so it does not hold distances; "
                 "from cosine similarities, pass 2 - 2 * similarity"

@@ -1,16 +1,18 @@
 """The one neighbour search, which every re-ranker and the tuning start from."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations
 from threading import Lock
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array, spans
 from reidlib.neighbours.lists import Neighbours, Shortlist, Tile, offer, ordered
-from reidlib.neighbours.space import Space, copied_columns, query_strips, tidy
+from reidlib.neighbours.space import Space, copied_columns, tidy
 from reidlib.neighbours.sparse import by_sparse_rows, row_of_entries, with_data
 from reidlib.work.blocks import Blocks
 from reidlib.work.threads import WORKING_BYTES, by_rows, in_parallel
@@ -43,17 +45,22 @@ class Graph:
         earlier: tuple[Neighbours, Array] | None = None,
         only_lists: bool = False,
     ) -> None:
-        self.space, self.farthest = space, np.full(space.size, np.finfo(np.float32).tiny)
+        self.space = space
+        self.farthest = np.full(space.size, np.finfo(np.float32).tiny)
         shape = (space.first_gallery, space.size - space.first_gallery)
         keeping = 0 < 4 * shape[0] * shape[1] <= KEPT_BYTES and not only_lists
         self._kept = np.empty(shape, np.float32) if keeping else None
-        count, elsewhere = (max(min(length, space.size - 1), 1) for length in (count, elsewhere))
-        shortlists = [Shortlist(space.size, count, cameras if apart else None, same=True)]
-        shortlists += [] if cameras is None else [Shortlist(space.size, elsewhere, cameras)]
+        others = max(space.size - 1, 1)
+        shortlists = [Shortlist(space.size, np.clip(count, 1, others), cameras if apart else None, same=True)]
+        if cameras is not None:
+            shortlists.append(Shortlist(space.size, np.clip(elsewhere, 1, others), cameras))
+        known = 0
         if earlier:
-            self.farthest[: len(earlier[1])] = earlier[1]
-            shortlists[0].resume(Neighbours(earlier[0].indices[:, 1:], earlier[0].distances[:, 1:]))
-        self._search(shortlists, len(earlier[1]) if earlier else 0, only_lists)
+            nearest, farthest = earlier
+            known = len(farthest)
+            self.farthest[:known] = farthest
+            shortlists[0].resume(Neighbours(nearest.indices[:, 1:], nearest.distances[:, 1:]))
+        self._search(shortlists, known, only_lists)
         lists = [self._with_exact_ties(shortlist.neighbours()) for shortlist in shortlists]
         self.nearest, self.other_cameras = lists[0].after_themselves(), lists[-1]
         if apart:
@@ -86,30 +93,37 @@ class Graph:
     def query_blocks(self) -> Blocks:
         """The query×gallery distances, which must not be changed."""
         kept = self._kept
-        return query_strips(self.space) if kept is None else Blocks(kept.shape, KEPT_ROWS, lambda rows: [kept[rows]])
+        return self.space.blocks() if kept is None else Blocks(kept.shape, KEPT_ROWS, lambda rows: [kept[rows]])
 
     def _search(self, shortlists: list[Shortlist], known: int, only_lists: bool) -> None:
-        space, first_gallery, device, lock = self.space, self.space.first_gallery, self.space.device, Lock()
+        space, device = self.space, self.space.device
+        first_gallery = space.first_gallery
+        lock = Lock()
+
+        def note_farthest(tile: Any, run: slice, axis: int) -> None:
+            bits = tile.view(device.arrays.int32)  # they order as distances do, and have no NaN to look for
+            largest = device.get(device.arrays.amax(bits, axis=axis)).view(np.float32)
+            with lock:
+                np.maximum(self.farthest[run], largest, out=self.farthest[run])
 
         def visit(place: tuple[slice, slice]) -> None:
             rows, columns = place
             tile = space.tile(rows, columns)
             if self._kept is not None and rows.start < first_gallery <= columns.start:
                 self._kept[rows, columns.start - first_gallery : columns.stop - first_gallery] = device.get(tile)
-            bits = tile.view(device.arrays.int32)  # they order as distances do, and have no NaN to look for
-            for run, axis in [(columns, 0), (rows, 1)][: 0 if only_lists else 1 + (rows != columns)]:
-                largest = device.get(device.arrays.amax(bits, axis=axis)).view(np.float32)
-                with lock:
-                    np.maximum(self.farthest[run], largest, out=self.farthest[run])
+            if not only_lists:
+                note_farthest(tile, columns, axis=0)
+                if rows != columns:
+                    note_farthest(tile, rows, axis=1)
             if rows == columns:
-                tile.ravel()[:: len(tile) + 1] = np.inf
-            offer(shortlists, Tile(tile, rows, columns, False, device))
-            if rows != columns:
+                tile.ravel()[:: len(tile) + 1] = np.inf  # no image is its own neighbour
+            else:
                 offer(shortlists, Tile(tile, columns, rows, True, device))
+            offer(shortlists, Tile(tile, rows, columns, False, device))
 
         side, split = device.tile_side(), known or first_gallery
         tiles = _tiles([*_even_runs(0, split, side), *_even_runs(split, space.size, side)], known)
-        in_parallel(visit, tiles, "Finding neighbours", WORKING_BYTES * device.one_tile_at_a_time)
+        in_parallel(visit, tiles, "Finding neighbours", WORKING_BYTES if device.one_tile_at_a_time else 0)
 
     def _with_exact_ties(self, found: Neighbours) -> Neighbours:
         """Tiles round differently, so distances to identical images are measured again, all alike."""
@@ -125,9 +139,8 @@ class Graph:
     def _listed(self) -> csr_array:
         """The distances that either image's list holds."""
         distances = self.nearest.distances
-        places = np.arange(1, distances.size + 1, dtype=np.int32).reshape(
-            distances.shape
-        )  # a distance of 0 would vanish
+        # Their places stand in for the distances, since a sparse matrix would lose a distance of 0.
+        places = np.arange(1, distances.size + 1, dtype=np.int32).reshape(distances.shape)
         turned = self.nearest.first(distances.shape[1], places).T.tocsr()
         either = turned.maximum(turned.T.tocsr())
         return with_data(either, distances.ravel()[either.data - 1])
@@ -144,5 +157,5 @@ def _tiles(runs: list[slice], first_column: int) -> list[tuple[slice, slice]]:
 
 
 def _even_runs(start: int, stop: int, longest: int) -> Iterator[slice]:
-    runs = max(-(-(stop - start) // longest), 1)
-    return spans(stop, -(-(stop - start) // runs), start)
+    runs = max(math.ceil((stop - start) / longest), 1)
+    return spans(stop, math.ceil((stop - start) / runs), start)

@@ -16,6 +16,7 @@ from reidlib.work.devices import HOST, Device
 # one sort orders neighbours by distance and gives ties to the earlier image.
 _VACANT = np.int64(0x7F800000_FFFFFFFF)  # infinity, and index −1
 _ANY_DISTANCE = np.finfo(np.float32).max
+_NARROWEST_FOLD = 96  # narrower ones are slow
 _SHORT_BUFFER = 256  # with room for several rows, NumPy copies them there to broadcast, which takes twice as long
 
 
@@ -91,8 +92,9 @@ class Shortlist:
     """
 
     def __init__(self, images: int, length: int, cameras: Array | None = None, same: bool = False) -> None:
-        self.keys, self._locks = np.full((images, length), _VACANT), dict[int, "Lock"]()
-        self._cameras = None if cameras is None else cameras.astype(np.uint8 if cameras.max() < 256 else np.int32)
+        self.keys = np.full((images, length), _VACANT)
+        self._locks: dict[int, Lock] = {}
+        self._cameras = None if cameras is None else cameras.astype(np.min_scalar_type(-cameras.max() - 1))
         self._admits = operator.eq if same else operator.ne
 
     def resume(self, found: Neighbours) -> None:
@@ -107,12 +109,14 @@ class Shortlist:
         # A later image cannot win a tie. Saying so here keeps thousands of identical vectors cheap.
         settled = (last.indices >= 0) & (last.indices < tile.columns.start)
         limit[settled] = np.where(limit > 0, np.nextafter(limit, -1), -np.inf)[settled]
-        if (has_room := last.indices < 0).any():
+        has_room = last.indices < 0
+        if has_room.any():
             choices = tile.distances
             if self._cameras is not None:
                 sides = (tile.columns, tile.rows) if tile.turned else (tile.rows, tile.columns)
                 down, along = (tile.device.put(self._cameras[side]) for side in sides)
-                choices = tile.device.arrays.where(allowed := self._admits(down[:, None], along), choices, np.inf)
+                allowed = self._admits(down[:, None], along)
+                choices = tile.device.arrays.where(allowed, choices, np.inf)
             if tile.columns.stop - tile.columns.start > self.keys.shape[1]:
                 bound = _bound(choices.T if tile.turned else choices, self.keys.shape[1], tile.device)
                 limit[has_room] = np.clip(bound[has_room], 0, _ANY_DISTANCE)
@@ -150,8 +154,10 @@ def offer(shortlists: list[Shortlist], tile: Tile) -> None:
 
 def _merge(keys: Array, counts: Array, offered: Array, lock: Lock) -> None:
     """Each row of `keys` is offered the next of `counts` entries."""
-    gaining, length = np.flatnonzero(counts), keys.shape[1]
-    merged, counts = np.full((len(gaining), length + counts.max()), _VACANT), counts[gaining]
+    length = keys.shape[1]
+    gaining = np.flatnonzero(counts)
+    merged = np.full((len(gaining), length + counts.max()), _VACANT)
+    counts = counts[gaining]
     starts = np.arange(len(gaining)) * merged.shape[1] + length - (np.cumsum(counts) - counts)
     merged.ravel()[np.repeat(starts, counts) + np.arange(len(offered))] = offered
     with lock:
@@ -165,7 +171,7 @@ def _bound(distances: Any, count: int, device: Device) -> Array:
 
     Folding a row onto itself, keeping the least of each column, leaves far less to select from.
     """
-    folds = max(distances.shape[1] // max(4 * count, 96), 1)  # narrower ones are slow to fold
+    folds = max(distances.shape[1] // max(4 * count, _NARROWEST_FOLD), 1)
     width = distances.shape[1] // folds
     least = device.arrays.amin(distances[:, : folds * width].reshape(len(distances), folds, width), axis=1)
     return device.get(device.kth_smallest(least, count))

@@ -1,59 +1,86 @@
 """Queries and gallery as one pool of images, and the squared distances within it."""
 
+import math
+from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from reidlib.checks.arrays import Array, first_copies, require_finite, spans
-from reidlib.work import devices
-from reidlib.work.blocks import Blocks
+from reidlib.work.blocks import Blocks, with_starts
+from reidlib.work.devices import HOST, Device
 from reidlib.work.threads import by_rows
 
 STRIP_ROWS = 256  # tall enough for a matrix product to run at full speed
 STRIP_BYTES = 2**27
 PAIR_BYTES = 2**18  # small enough to stay in the processor's cache
+ORIGIN_SAMPLE = 63  # images, whose median is the origin
 
 
-class Space(Protocol):
+class Space(ABC):
+    """Images, and the distances between them."""
+
     queries: int  # the first so many images
     first_gallery: int  # the gallery runs from here to the end, so it may include the queries
     size: int
     first_copy: Array  # for each image, the first image that is identical to it
-    device: devices.Device
+    device: Device = HOST
 
+    @abstractmethod
     def tile(self, rows: slice, columns: slice) -> Any:
         """A new float32 array, on the device, of the distances between two runs of images. Rounding may go below 0."""
 
+    @abstractmethod
     def pairs(self, left: Array, right: Array) -> Array:
         """The distance from each image of `left` to the image at the same place in `right`."""
 
+    def blocks(self) -> Blocks:
+        """The query×gallery distances, a few hundred rows at a time."""
+        gallery = slice(self.first_gallery, self.size)
+        shape = self.queries, self.size - self.first_gallery
+        copies = copied_columns(self.first_copy[gallery])
+        return Blocks(
+            shape, strip_height(shape[1]), lambda rows: [tidy(self.device.get(self.tile(rows, gallery)), copies)]
+        )
 
-class FeatureSpace:
+
+class FeatureSpace(Space):
     """Distances as |x|² + |y|² − 2 x·y, in float32.
 
     That sum cancels badly far from the origin, so the origin is moved among the gallery. It is a median
     and not a mean so that whole numbers stay whole, and their ties exact.
 
-    With no `query` rows, the queries are the gallery's own first `queries` images, by default all.
+    The images are the rows of the `parts`. By default the first part is the queries, and the last the gallery.
     """
 
-    def __init__(self, query: Array, gallery: Array, queries: int = 0, origin: Array | None = None) -> None:
-        self.first_gallery, self.size = len(query), len(query) + len(gallery)
-        self.queries = len(query) or queries or len(gallery)
-        sample = np.sort(gallery[:: -(-len(gallery) // 63)], axis=0)
+    def __init__(
+        self,
+        *parts: Array,
+        queries: int = 0,
+        first_gallery: int = 0,
+        origin: Array | None = None,
+        device: Device = HOST,
+    ) -> None:
+        self.size = sum(map(len, parts))
+        self.queries = queries or len(parts[0])
+        self.first_gallery = first_gallery or self.size - len(parts[-1])
+        self.device = device
+        gallery = parts[-1][self.first_gallery - self.size :]
+        sample = np.sort(gallery[:: math.ceil(len(gallery) / ORIGIN_SAMPLE)], axis=0)
         self.origin = sample[len(sample) // 2] if origin is None else origin
-        self.device = devices.current.get()
         self._allocate(gallery.shape[1])
-        self._place(query, 0)
-        self._place(gallery, len(query))
+        for start, part in with_starts(parts):
+            self._place(part, start)
         require_finite(self.norms[:, None], "the pooled features")  # a Dataset's arrays may have been changed
         self.first_copy = first_copies(self.points)
 
     def _allocate(self, width: int) -> None:
         """Rows of (x, |x|², 1). Their product with (−2y, 1, |y|²) is the whole distance, which spares three passes."""
         self._rows = np.empty((self.size, width + 2), np.float32)
-        self.points, self.norms, self._rows[:, -1] = self._rows[:, :-2], np.empty(self.size, np.float32), 1
+        self._rows[:, -1] = 1
+        self.points = self._rows[:, :-2]
+        self.norms = np.empty(self.size, np.float32)
 
     def _place(self, features: Array, start: int) -> None:
         def place(part: slice) -> None:
@@ -61,16 +88,15 @@ class FeatureSpace:
             points = np.subtract(features[part], self.origin, out=self.points[rows])
             self._rows[rows, -2] = self.norms[rows] = np.vecdot(points, points)
 
-        if len(features):
-            by_rows(place, features)
+        by_rows(place, features)
 
     def joined_by(self, more: Array) -> "FeatureSpace":
         """One pool with further images at its end, measured from the same origin."""
-        joined = FeatureSpace(more[:0], more, origin=self.origin)
+        joined = FeatureSpace(more, origin=self.origin, device=self.device)
         joined.queries = joined.size = self.size + len(more)
-        joined.device = self.device
         joined._allocate(more.shape[1])
-        joined._rows[: self.size], joined.norms[: self.size] = self._rows, self.norms
+        joined._rows[: self.size] = self._rows
+        joined.norms[: self.size] = self.norms
         joined._place(more, self.size)
         joined.first_copy = first_copies(joined.points)
         return joined
@@ -84,7 +110,8 @@ class FeatureSpace:
         if rows != columns:
             sides = (_partner(left), right) if len(left) <= len(right) else (left, _partner(right))
             return self.device.product(*sides)
-        tile = self.device.product(points := left[:, :-2], points)  # BLAS halves the work, if given the same array
+        points = left[:, :-2]
+        tile = self.device.product(points, points)  # BLAS halves the work, if given the same array
         tile *= -2
         tile += self.device.put(self.norms[rows])
         tile += left[:, -2:-1]
@@ -106,15 +133,6 @@ def _partner(rows: Any) -> Any:
     partner = rows * -2
     partner[:, -2], partner[:, -1] = 1, rows[:, -2]
     return partner
-
-
-def query_strips(space: Space) -> Blocks:
-    """The query×gallery distances, a few hundred rows at a time."""
-    gallery, shape = slice(space.first_gallery, space.size), (space.queries, space.size - space.first_gallery)
-    copies = copied_columns(space.first_copy[gallery])
-    return Blocks(
-        shape, strip_height(shape[1]), lambda rows: [tidy(space.device.get(space.tile(rows, gallery)), copies)]
-    )
 
 
 def strip_height(columns: int) -> int:

@@ -16,7 +16,7 @@ from reidlib.methods.pool import Pool
 from reidlib.selection import validation
 from reidlib.selection.estimates import camera_effect, camera_gap, signs_in
 from reidlib.selection.neighbourhoods import with_neighbours
-from reidlib.work.devices import using
+from reidlib.work.devices import named
 
 GUIDED = "The automatic choice was designed on CUHK03, CUHK01 and Market-1501, so on those its score is optimistic."
 FEWEST_TO_HOLD_OUT = 20  # training identities
@@ -90,8 +90,7 @@ def auto(
     >>> choice.pipeline.evaluate(data).mean_ap > reidlib.Pipeline().evaluate(data).mean_ap
     True
     """
-    with using(device):
-        choice = choose(Pool.checked(query, gallery, query_cameras, gallery_cameras, train))
+    choice = choose(Pool.checked(query, gallery, query_cameras, gallery_cameras, train, named(device)))
     return replace(choice, pipeline=replace(choice.pipeline, device=device))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,12 @@ from reidlib.methods.steps.adaptation import adapt
 from reidlib.methods.steps.averaging import average_neighbours, to_unit_length
 from reidlib.methods.steps.centring import centre
 from reidlib.neighbours.graph import Graph
+from reidlib.neighbours.space import FeatureSpace
 from reidlib.neighbours.sparse import with_data
 from reidlib.selection.automatic import FEWEST_FOR_NEIGHBOURS, first_steps
 from reidlib.selection.estimates import FEWEST_FOR_ANGLES
 from reidlib.selection.linkage import average_linkage
-from reidlib.work.devices import using
+from reidlib.work.devices import named
 from reidlib.work.progress import progress
 
 SCALES = ((1, 1), (2, 2), (3, 2), (5, 2), (8, 3), (12, 4), (20, 6), (30, 8), (50, 12), (80, 16))  # k1 and k2
@@ -61,8 +63,7 @@ def cluster(
     >>> reidlib.cluster([[0, 0], [0, 1], [50, 0], [1, 0], [50, 1], [0, 50], [1, 50]])
     array([0, 0, 1, 0, 1, 2, 2])
     """
-    with using(device):
-        return groups_in(Pool.checked(features, None, cameras, None, train))
+    return groups_in(Pool.checked(features, None, cameras, None, train, named(device)))
 
 
 def groups_in(pool: Pool) -> Array:
@@ -70,7 +71,7 @@ def groups_in(pool: Pool) -> Array:
     first = pool.first_copies()
     distinct = first == np.arange(len(pool))
     once = pool.only(distinct)
-    once = Pool(once.query, once.gallery, once.cameras, once.train)
+    once = replace(once, queries=len(once))
     labels = _by_vote(list(_candidates(once)), len(once))[np.cumsum(distinct)[first] - 1]
     _, starts, labels = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(starts))[labels]
@@ -87,7 +88,7 @@ def _candidates(pool: Pool) -> Iterator[tuple[float, Array]]:
             average_neighbours(smoothed, cameras, 4, 4)
             views.append(smoothed)
     scales = [scale for scale in SCALES if scale[0] < len(pool)]
-    graphs = [Graph(Pool(view[:0], view).space(), list_length(*SCALES[-1])) for view in views]
+    graphs = [Graph(FeatureSpace(view, device=pool.device), list_length(*SCALES[-1])) for view in views]
     quality_of, peaks = _quality_on(features), [0.0]
     for k1, k2 in progress(scales, "Trying neighbourhoods"):
         distances = (sparse_jaccard(graph, k1, k2, 1 - LEVELS[-1] / 2) for graph in graphs)
@@ -110,7 +111,7 @@ def _quality_on(features: Array) -> Callable[[Array], float]:
     """
     count = max(PROBED_DISTANCES // len(features), 500)
     probes = np.sort(np.random.default_rng(0).permutation(len(features))[:count])
-    distances = np.vstack(list(Pool(features, features[probes]).blocks()))
+    distances = np.vstack(list(FeatureSpace(features, features[probes]).blocks()))
     places = np.arange(len(probes))
     distances[probes, places] = 0
 

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array
-from reidlib.methods.pool import Pool
 from reidlib.methods.steps.averaging import to_unit_length
 from reidlib.methods.steps.centring import centre, mean_of_rows, rows_by_camera
 from reidlib.neighbours.graph import Graph
@@ -46,7 +45,7 @@ def signs_in(features: Array, queries: int) -> Signs:
     if in_angles:
         to_unit_length(shuffled)
     reaches = REACHES[len(features) // 4 >= REACHES]
-    real, chance = (Graph(FeatureSpace(x[:0], x), reaches[-1], only_lists=True).nearest for x in (features, shuffled))
+    real, chance = (Graph(FeatureSpace(x), reaches[-1], only_lists=True).nearest for x in (features, shuffled))
     probes = _probes(len(features), queries)
     found = np.array([_agreements(real, probes, reach) for reach in reaches])
     by_chance = np.array([_agreements(chance, _probes(len(shuffled), 0)[::2], reach).mean() for reach in reaches])
@@ -88,7 +87,7 @@ def camera_gap(pool: Array, queries: int, cameras: Array) -> float:
         means = np.vecdot(block, elsewhere) / elsewhere.sum(axis=1)
         return np.where(elsewhere, block, np.inf).min(axis=1) / np.maximum(means, 1e-30)
 
-    return float(np.concatenate(each_block(gaps, Pool(pool[probes], pool).blocks())).mean())
+    return float(np.concatenate(each_block(gaps, FeatureSpace(pool[probes], pool).blocks())).mean())
 
 
 def camera_effect(pool: Array, cameras: Array) -> float:

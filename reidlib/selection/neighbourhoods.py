@@ -22,7 +22,7 @@ HEDGE = 0.5  # the weight of the plain distance
 
 def with_neighbours(pipeline: Pipeline, pool: Pool, signs: Signs) -> tuple[Pipeline, list[str]]:
     """The pipeline with its remaining steps, and the reasons."""
-    single_shot = len(pool.gallery) < SINGLE_SHOT * len(pool.query)
+    single_shot = len(pool.gallery) < SINGLE_SHOT * pool.first_gallery
     outweighs_pairs = signs.groups >= AGAINST_PAIRS * signs.pairs
     found = f"neighbours agree {max(signs.groups, 0):.0%} above chance"
     # Short of certainty, the agreement in groups, that in pairs and the sizes of the splits must all tell one story.

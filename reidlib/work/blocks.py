@@ -21,8 +21,12 @@ class Blocks(Iterator[Array]):
     """
 
     def __init__(self, shape: tuple[int, int], height: int, make: Callable[[slice], Iterable[Array]]) -> None:
-        self.shape, self.is_fresh, self._height, self._make = shape, True, height, make
-        self._strips, self._strip_bytes = list(spans(shape[0], height)), 8 * height * shape[1]
+        self.shape = shape
+        self.is_fresh = True
+        self._height = height
+        self._make = make
+        self._strips = list(spans(shape[0], height))
+        self._strip_bytes = 8 * height * shape[1]
         self._stream = _stream(self._strips, make, self._strip_bytes)
 
     def __next__(self) -> Array:
@@ -31,7 +35,8 @@ class Blocks(Iterator[Array]):
 
     def each(self, use: Callable[[int, Array], Result]) -> list[Result]:
         """What `use` makes of each block and the number of its first row. This uses the blocks up."""
-        self.is_fresh, self._stream = False, iter(())
+        self.is_fresh = False
+        self._stream = iter(())
         strips = in_parallel(
             lambda rows: [use(*placed) for placed in with_starts(self._make(rows), rows.start)],
             self._strips,
@@ -42,11 +47,10 @@ class Blocks(Iterator[Array]):
 
     def then(self, change: Callable[[slice, Array], Array], height: int = 0) -> "Blocks":
         """Other blocks of the same shape, which `change` makes from some rows and their block."""
-        make, height = self._make, height or self._height
 
         def changed(rows: slice) -> Iterator[Array]:
-            for start, block in with_starts(make(rows), rows.start):
-                for part in spans(len(block), height):
+            for start, block in with_starts(self._make(rows), rows.start):
+                for part in spans(len(block), height or self._height):
                     yield change(slice(start + part.start, start + part.stop), block[part])
 
         return Blocks(self.shape, self._height, changed)

@@ -1,8 +1,5 @@
 """Where the neighbour search runs. It calls only what NumPy and PyTorch spell alike, and the few methods here."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -38,11 +35,10 @@ class Device:
         packed = np.packbits(mask)  # few are true, so most are passed over eight at a time
         occupied = np.flatnonzero(packed != 0)
         bits = np.flatnonzero(np.unpackbits(packed[occupied]).view(bool))
-        return occupied[bits >> 3] << 3 | bits & 7
+        return occupied[bits >> 3] << 3 | bits & 7  # the byte's place times eight, plus the bit's
 
 
 HOST = Device()
-current: ContextVar[Device] = ContextVar("device", default=HOST)
 
 
 def named(name: Any) -> Device:
@@ -53,13 +49,3 @@ def named(name: Any) -> Device:
     except ImportError as error:
         raise InputError(f"the device {str(name)!r} needs PyTorch, which cannot be imported: {error}") from error
     return TorchDevice(name)
-
-
-@contextmanager
-def using(name: Any) -> Iterator[None]:
-    """Searches that start within run on this device, to their end. None changes nothing."""
-    token = current.set(current.get() if name is None else named(name))
-    try:
-        yield
-    finally:
-        current.reset(token)

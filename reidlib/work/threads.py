@@ -23,16 +23,20 @@ Result = TypeVar("Result")
 WORKING_BYTES = 2**30  # for all the pieces under way
 PIECE_BYTES = 2**25  # unless a piece says that it needs more
 ROW_BYTES = 2**21
+PRODUCT_ROWS = 512  # enough for a matrix product to run at full speed
 
 
 def cores() -> int:
     """As many as affinity, a container's quota, `OMP_NUM_THREADS` and the caller's limit on BLAS all allow."""
     asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
-    return min([_processors(), (asked.isdigit() and int(asked)) or _processors(), *_BLAS.threads()])
+    limits = [_processors(), *_BLAS.threads()]
+    if asked.isdigit():
+        limits.append(int(asked))
+    return min(filter(None, limits))
 
 
 def threads_for(pieces: int, piece_bytes: int) -> int:
-    if pieces < 2 or threading.current_thread().name.startswith(__name__):  # a piece starts no pool of its own
+    if pieces < 2:
         return 1
     return max(min(cores(), pieces, WORKING_BYTES // max(piece_bytes, PIECE_BYTES)), 1)
 
@@ -40,12 +44,13 @@ def threads_for(pieces: int, piece_bytes: int) -> int:
 def in_parallel(
     work: Callable[[Item], Result], items: Sequence[Item], description: str = "", piece_bytes: int = 0
 ) -> list[Result]:
-    """`work` on each item. An error or an interruption waits only for the pieces under way."""
+    """`work` on each item, which starts no pool of its own. An interruption waits only for the pieces under way."""
     threads = threads_for(len(items), piece_bytes)
     with _BLAS.on_one_thread():
         if threads == 1:
             return [work(item) for item in progress(items, description)]
-        pool, results = ThreadPoolExecutor(threads, __name__), []
+        pool = ThreadPoolExecutor(threads)
+        results = []
         try:
             submitted = (pool.submit(work, item) for item in items)
             ahead = deque(islice(submitted, 4 * threads))
@@ -68,7 +73,7 @@ def multiply(matrix: Array, square: Array) -> None:
     def multiply_rows(rows: slice) -> None:
         matrix[rows] = matrix[rows] @ square
 
-    by_rows(multiply_rows, matrix, 512)
+    by_rows(multiply_rows, matrix, PRODUCT_ROWS)
 
 
 @cache

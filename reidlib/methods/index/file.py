@@ -72,7 +72,7 @@ def read_index(path: Path) -> Contents:
         columns = points, nearest.indices, nearest.distances, arrays["farthest"], about["files"], about["ids"]
         if len(set(map(len, columns))) > 1 or nearest.indices.min() < -1 or nearest.indices.max() >= len(points):
             raise InputError("the index is damaged: its parts do not fit together")
-        space = FeatureSpace(points[:0], points, origin=np.zeros(1))
+        space = FeatureSpace(points, origin=np.zeros(1))
         space.origin = arrays["origin"]  # from which the points were measured before they were saved
         encoded = EncodedGallery(space, *checked_settings(*about["settings"]), (nearest, arrays["farthest"]))
         metric = about["metric"] or Linear(arrays["centre"], arrays["matrix"], arrays["offset"])

@@ -21,7 +21,7 @@ from reidlib.methods.pool import Pool
 from reidlib.neighbours.lists import nearest_columns
 from reidlib.neighbours.space import FeatureSpace
 from reidlib.work.blocks import each_block, stacked
-from reidlib.work.devices import using
+from reidlib.work.devices import named
 
 SAMPLE_ROWS = 32
 BYTES_PER_HIT = 16
@@ -79,8 +79,7 @@ class GalleryIndex(Contents):
         self.sample = features[:: len(features) // SAMPLE_ROWS + 1].copy()
         self.files, self.ids = _labels(files, ids, len(features))
         features = self._mapped(features)
-        with using(device):
-            self.encoded = EncodedGallery(FeatureSpace(features[:0], features), *settings)
+        self.encoded = EncodedGallery(FeatureSpace(features, device=named(device)), *settings)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -128,7 +127,7 @@ class GalleryIndex(Contents):
         features = as_features(np.atleast_2d(as_array(given, f"{name} features")), name)
         require_same_width(**{name: features}, gallery=self.sample)
         if isinstance(self.metric, str):
-            return metrics.mapped(self.metric, Pool(features[:0], features))
+            return metrics.mapped(self.metric, Pool([features], len(features), 0))
         return metrics.transformed(self.metric, features)
 
 

@@ -12,9 +12,11 @@ from reidlib.checks.limits import too_wide
 from reidlib.data.dataset import Split
 from reidlib.methods.method import Method
 from reidlib.methods.pool import Pool
+from reidlib.work.blocks import with_starts
 
 PCA_COMPONENTS = 100
 SHRINKAGE = 0.5
+ROWS_AT_ONCE = 4096
 
 
 def training_set(train: Split | None) -> str | None:
@@ -63,7 +65,7 @@ def entry(metric: Any) -> Method:
         unseeded = {name: 0 for name, value in settings.items() if name.endswith("random_state") and value is None}
         return own.set_params(**unseeded) if unseeded else own
 
-    return Method(" ".join(repr(metric).split()), seeded_clone, needs=(training_set,) * learns)
+    return Method(" ".join(repr(metric).split()), seeded_clone, needs=(training_set,) if learns else ())
 
 
 def why_not(metric: Any, train: Split | None) -> str | None:
@@ -73,7 +75,8 @@ def why_not(metric: Any, train: Split | None) -> str | None:
 def fit_metric(metric: Any, train: Split | None) -> Any:
     """The fitted transformer. Fitting is in float64, and sees only the training set."""
     method = entry(metric)
-    if reason := method.why_not(train):
+    reason = method.why_not(train)
+    if reason:
         raise InputError(f"the metric {metric} cannot be fitted: {reason}")
     transformer = method()
     if train is None or not method.needs:
@@ -89,16 +92,17 @@ def mapped(metric: Any, pool: Pool) -> Array:
     """The pool's features under the metric's map, stacked in a new array."""
     if metric == "euclidean":
         return pool.stacked()
-    return transformed(fit_metric(metric, pool.train), pool.query, pool.gallery)
+    return transformed(fit_metric(metric, pool.train), *pool.parts)
 
 
 def transformed(transformer: Any, *parts: Array) -> Array:
-    start = 0
-    for part in parts:
-        for rows in spans(len(part), 4096):
-            block = as_features(transformer.transform(part[rows].astype(np.float64)), "the metric's")
-            if not start:
-                stacked = np.empty((sum(map(len, parts)), block.shape[1]), np.float32)
-            stacked[start : start + len(block)] = block
-            start += len(block)
+    blocks = (
+        as_features(transformer.transform(part[rows].astype(np.float64)), "the metric's")
+        for part in parts
+        for rows in spans(len(part), ROWS_AT_ONCE)
+    )
+    for start, block in with_starts(blocks):
+        if not start:  # only now is the width known
+            stacked = np.empty((sum(map(len, parts)), block.shape[1]), np.float32)
+        stacked[start : start + len(block)] = block
     return stacked

@@ -8,16 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
-from reidlib.checks.arrays import Array, as_share
+from reidlib.checks.arrays import as_share
 from reidlib.methods.metrics.linear import LinearMap
-from reidlib.methods.sharing import remembered
-
-
-def principal_axes(points: Array) -> tuple[Array, Array, Array]:
-    """The covariance, and its variances and axes, faintest first."""
-    covariance = np.atleast_2d(np.cov(points, rowvar=False))
-    variances, axes = np.linalg.eigh(covariance)
-    return covariance, variances, axes
 
 
 class Mahalanobis(LinearMap):
@@ -52,8 +44,9 @@ class Mahalanobis(LinearMap):
     def fit(self, features: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn from features of shape (images, dimensions). Identities are not used."""
         points = validate_data(self, features, dtype=np.float64, ensure_min_samples=2)
-        self.mean_, shrinkage = points.mean(axis=0), as_share(self.shrinkage, "shrinkage")
-        variances, axes = remembered(principal_axes, points)[1:]
+        shrinkage = as_share(self.shrinkage, "shrinkage")
+        self.mean_ = points.mean(axis=0)
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points, rowvar=False)))
         variances = (1 - shrinkage) * variances + shrinkage * variances.mean()
         kept = variances > as_share(self.rank_cut, "rank_cut") * variances.max()
         self.map_ = axes[:, kept] / np.sqrt(variances[kept])

@@ -14,7 +14,10 @@ from sklearn.utils.validation import validate_data
 from reidlib.checks.arrays import Array, spans
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import as_labels, joint_codes, shared_codes
+from reidlib.methods.metrics import ROWS_AT_ONCE
 from reidlib.methods.metrics.linear import LinearMap
+
+TINY = 1e-6  # keeps a degenerate training set from dividing by zero, or from leaving no axis
 
 
 class XQDA(LinearMap):
@@ -67,10 +70,10 @@ class XQDA(LinearMap):
         same, same_pairs = self._scatter(points, people, shots)
         every, all_pairs = self._scatter(points, np.zeros_like(people), views)
         within, between = same / same_pairs, (every - same) / (all_pairs - same_pairs)
-        floor = self.ridge * max(np.trace(within), 1e-6 * np.trace(between)) / len(within) * np.eye(len(within))
+        floor = self.ridge * max(np.trace(within), TINY * np.trace(between)) / len(within) * np.eye(len(within))
         ratios, axes = eigh(between + floor, within + floor)
-        kept = ratios >= min(1 + 1e-6, ratios.max())
-        self.map_ = axes[:, kept] * np.sqrt(np.maximum(1 - 1 / ratios[kept], 1e-6))
+        kept = ratios >= min(1 + TINY, ratios.max())
+        self.map_ = axes[:, kept] * np.sqrt(np.maximum(1 - 1 / ratios[kept], TINY))
         return self
 
     def _scatter(self, features: Array, groups: Array, subgroups: Array) -> tuple[Array, float]:
@@ -80,12 +83,12 @@ class XQDA(LinearMap):
         """
         partners = np.bincount(groups)[groups] - np.bincount(subgroups)[subgroups]
         scatter = np.zeros((features.shape[1],) * 2)
-        for rows in spans(len(features), 4096):
+        for rows in spans(len(features), ROWS_AT_ONCE):
             weighted = (features[rows] - self.mean_) * np.sqrt(partners[rows, None])
             scatter += weighted.T @ weighted
         for sign, codes in ((-1, groups), (1, subgroups)):
             members = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
-            for rows in spans(members.shape[0], 4096):
+            for rows in spans(members.shape[0], ROWS_AT_ONCE):
                 sums = members[rows] @ features - members[rows].sum(axis=1)[:, None] * self.mean_
                 scatter += sign * (sums.T @ sums)
         return scatter, partners.sum() / 2

@@ -37,8 +37,8 @@ def entry(rerank: Callable[..., Any] | str | None) -> Method:
         return RERANKERS[one_of(rerank, RERANKERS, "rerank, unless it is a function of (query, gallery),")]
 
     def blocks(pool: Pool) -> Iterator[Array]:
-        copy = pool.moved_to(pool.stacked())  # which the function is free to change
-        query = copy.query if len(copy.query) else copy.gallery[: pool.queries].copy()
-        return as_blocks(rerank(query, copy.gallery), pool.queries, len(pool.gallery), "images")
+        distances = rerank(pool.query.copy(), pool.gallery.copy())  # which the function is free to change
+        return as_blocks(distances, pool.queries, len(pool.gallery), "images")
 
-    return Method(getattr(getattr(rerank, "func", rerank), "__name__", type(rerank).__name__), blocks)
+    function = getattr(rerank, "func", rerank)  # inside a functools.partial
+    return Method(getattr(function, "__name__", type(rerank).__name__), blocks)

@@ -12,19 +12,21 @@ from reidlib.checks.arrays import Array
 from reidlib.checks.errors import require_memory
 from reidlib.methods.pool import Pool
 from reidlib.methods.steps.averaging import ROUNDS, TEMPERATURE, by_degrees, mix, to_unit_length
+from reidlib.neighbours.space import FeatureSpace
 from reidlib.neighbours.sparse import with_data
 from reidlib.work.blocks import each_block
 
 
 def blocks(pool: Pool, lambda_value: float) -> Iterator[Array]:
     """Average each unit vector with those whose distance is at least λ deviations below its mean distance."""
-    to_unit_length(features := pool.stacked())
+    features = pool.stacked()
+    to_unit_length(features)
     for _ in range(ROUNDS):
-        mix(features, by_degrees(_links(features, lambda_value)))
+        mix(features, by_degrees(_links(FeatureSpace(features, device=pool.device), lambda_value)))
     return pool.moved_to(features).blocks()
 
 
-def _links(features: Array, deviations: float) -> csr_array:
+def _links(space: FeatureSpace, deviations: float) -> csr_array:
     stored = []
 
     def linked(start: int, block: Array) -> csr_array:
@@ -39,4 +41,4 @@ def _links(features: Array, deviations: float) -> csr_array:
         links = csr_array((block.ravel()[places], np.divmod(places, size)), shape=block.shape)
         return with_data(links, np.exp(-links.data / TEMPERATURE))
 
-    return vstack(each_block(linked, Pool(features[:0], features).blocks()), format="csr")
+    return vstack(each_block(linked, space.blocks()), format="csr")

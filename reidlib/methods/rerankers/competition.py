@@ -3,6 +3,7 @@
 It is the inverted softmax (Smith et al., ICLR 2017; QB-Norm, arXiv 2112.12777), taken camera by camera.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,13 +12,14 @@ from scipy.sparse import csc_array
 from reidlib.checks.arrays import Array, spans
 from reidlib.checks.errors import require_memory
 from reidlib.methods.pool import Pool
-from reidlib.neighbours.space import FeatureSpace, copied_columns, query_strips, strip_height
+from reidlib.neighbours.space import FeatureSpace, copied_columns, strip_height
 from reidlib.work.threads import in_parallel
 
 GALLERY_WEIGHT = 0.03  # of every image as a rival; a query weighs 1 more
 TEMPERATURE = 0.11  # of the way from a typical image's nearest neighbour to its average one
 STANDING = 0.4  # of that way, where one rival always stands; without it a camera with few people claims everybody
 PROBES = 256
+ROWS_AT_ONCE = 16
 EXPONENTS = -80, 60  # within which float32 sums neither vanish nor overflow
 
 
@@ -38,17 +40,18 @@ def blocks(pool: Pool, lambda_value: float) -> Iterator[Array]:
         sums = rivals @ np.exp(exponents.clip(*EXPONENTS, out=exponents), out=exponents)
         return temperature * np.log(sums + np.float32(np.exp(-STANDING / TEMPERATURE))) - nearest
 
-    runs = list(spans(space.size, width := strip_height(space.size), space.first_gallery))
+    width = strip_height(space.size)
+    runs = list(spans(space.size, width, space.first_gallery))
     handicap = np.hstack(in_parallel(handicap_of, runs, "Weighing rivals", 4 * width * space.size))
     copies, originals = copied_columns(space.first_copy[space.first_gallery :])
     handicap[:, copies] = handicap[:, originals]  # so that they tie exactly
     handicap *= 1 - lambda_value
-    return query_strips(space).then(lambda rows, block: (block + handicap[camera[rows]]).clip(0, np.inf), 16)
+    return space.blocks().then(lambda rows, block: (block + handicap[camera[rows]]).clip(0, np.inf), ROWS_AT_ONCE)
 
 
 def scale_of(space: FeatureSpace) -> tuple[float, float]:
     """The usual distance to a nearest neighbour, and the temperature. Evenly spaced images stand for all."""
-    probes = np.arange(0, space.size, -(-space.size // PROBES))
+    probes = np.arange(0, space.size, math.ceil(space.size / PROBES))
 
     def measured(part: slice) -> Array:
         distances = space.distances_from(space.points[probes[part]])
@@ -56,6 +59,6 @@ def scale_of(space: FeatureSpace) -> tuple[float, float]:
         distances[space.first_copy[probes[part], None] == space.first_copy] = np.inf
         return np.column_stack([np.minimum(distances.min(axis=1), means), means])
 
-    nearest, mean = np.vstack(in_parallel(measured, list(spans(len(probes), 16)))).T
+    nearest, mean = np.vstack(in_parallel(measured, list(spans(len(probes), ROWS_AT_ONCE)))).T
     gap = float(np.median(mean - nearest)) or float(mean.mean())
     return float(np.median(nearest)), max(TEMPERATURE * gap, 1e-30)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from reidlib.checks.arrays import Array
 from reidlib.methods.pool import Pool
 from reidlib.methods.steps.averaging import mix, to_unit_length
@@ -14,9 +16,9 @@ def blocks(pool: Pool, k1: int, k2: int) -> Iterator[Array]:
 
     As in the authors' code, the queries and the gallery are treated apart, and `k2` counts only up to `k1`.
     """
-    to_unit_length(features := pool.stacked())
-    pool = pool.moved_to(features)
-    for side in filter(len, (pool.query, pool.gallery)):
-        nearest = Graph(FeatureSpace(side[:0], side), k1, only_lists=True).nearest
+    features = pool.stacked()
+    to_unit_length(features)
+    for side in filter(len, np.split(features, [pool.first_gallery])):
+        nearest = Graph(FeatureSpace(side, device=pool.device), k1, only_lists=True).nearest
         mix(side, nearest.first(k1 + 1).multiply(nearest.first(min(k1, k2) + 1).T).tocsr())
-    return pool.blocks()
+    return pool.moved_to(features).blocks()

@@ -16,7 +16,7 @@ from reidlib.methods.rerankers.jaccard import BLOCK_TERMS, most_terms, overlaps
 from reidlib.methods.rerankers.reciprocal import averaged, list_length, reciprocal_codes
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.sparse import row_of_entries
-from reidlib.work.devices import using
+from reidlib.work.devices import named
 from reidlib.work.threads import in_parallel
 
 ROUNDING = 1e-6  # of float32 sums, below which a distance is 0
@@ -51,29 +51,26 @@ def jaccard(
     >>> DBSCAN(eps=0.6, min_samples=2, metric="precomputed").fit_predict(sparse)
     array([0, 0, 0, 1, 1, 1])
     """
-    pool, max_distance = Pool.checked(features), as_share(max_distance, "max_distance")
+    pool = Pool.checked(features, device=named(device))
+    max_distance = as_share(max_distance, "max_distance")
     k1, k2 = checked_sizes(k1, k2, len(pool))
     if max_distance == 1:
         require_memory(16 * len(pool) ** 2, f"storing every pair of {len(pool):,} images", "lower max_distance")
-    with using(device):
-        return sparse_jaccard(Graph(pool.space(), list_length(k1, k2)), k1, k2, max_distance)
+    return sparse_jaccard(Graph(pool.space(), list_length(k1, k2)), k1, k2, max_distance)
 
 
 def sparse_jaccard(graph: Graph, k1: int, k2: int, max_distance: float) -> csr_array:
     codes = averaged(graph, reciprocal_codes(graph, k1), k2)
     codes.sort_indices()  # so that a pair's terms are summed in one order from both sides
-    inverted, size, stored = codes.T.tocsr(), graph.space.size, []
-    widest = max(most_terms(codes, inverted), size * (max_distance == 1))
+    inverted, size = codes.T.tocsr(), graph.space.size
+    widest = max(most_terms(codes, inverted), size if max_distance == 1 else 0)
+    stored = []
 
     def compared(rows: slice) -> csr_array:
         terms, starts = overlaps(codes[rows], inverted), codes.indptr[rows.start : rows.stop + 1]
         # A sparse product adds up each image's terms without sorting them, or making a dense row.
-        shared = (
-            csr_array(
-                (np.ones(terms.shape[0], np.float32), np.arange(terms.shape[0], dtype=starts.dtype), starts - starts[0])
-            )
-            @ terms
-        )
+        places = np.arange(terms.shape[0], dtype=starts.dtype)
+        shared = csr_array((np.ones(len(places), np.float32), places, starts - starts[0])) @ terms
         if max_distance == 1:
             shared = csr_array(shared.toarray() + np.finfo(np.float32).tiny)
         distances = 1 - shared.data / (2 - shared.data)

@@ -4,6 +4,8 @@ Mutual neighbours from different cameras are mostly one person. So the direction
 are mostly pose and light, and can be turned down, as a metric learnt from true pairs would.
 """
 
+import math
+
 import numpy as np
 from scipy.sparse import triu
 
@@ -11,13 +13,17 @@ from reidlib.checks.arrays import Array, spans
 from reidlib.methods.steps.averaging import average_neighbours, to_unit_length
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.space import FeatureSpace
+from reidlib.work.devices import HOST, Device
 from reidlib.work.threads import in_parallel, multiply
 
 RIDGE = 0.1  # times the mean variance of the differences, weighted by itself so that idle axes do not dilute it
 MOST_PAIRS = 50_000
+PAIRS_AT_ONCE = 4096
 
 
-def adapt(features: Array, cameras: Array | None, count: int, averaging: tuple[int, int] | None = None) -> None:
+def adapt(
+    features: Array, cameras: Array | None, count: int, averaging: tuple[int, int] | None = None, device: Device = HOST
+) -> None:
     """In place: whiten by the differences of pairs that are each among the other's `count` nearest.
 
     With `averaging`, the pairs are looked for after `average_neighbours` at those sizes, where more are right.
@@ -25,8 +31,8 @@ def adapt(features: Array, cameras: Array | None, count: int, averaging: tuple[i
     to_unit_length(features)
     searched = features.copy() if averaging else features
     if averaging:
-        average_neighbours(searched, cameras, *averaging)
-    left, right = _likely_pairs(searched, cameras, count)
+        average_neighbours(searched, cameras, *averaging, device)
+    left, right = _likely_pairs(FeatureSpace(searched, device=device), cameras, count)
     del searched
 
     def scatter_of(part: slice) -> Array:
@@ -34,8 +40,8 @@ def adapt(features: Array, cameras: Array | None, count: int, averaging: tuple[i
         return differences.T @ differences
 
     width = features.shape[1]
-    parts = list(spans(len(left), max(4096, width * width // 2048)))  # so that few squares are held at once
-    scatter = sum(in_parallel(scatter_of, parts, piece_bytes=2**15 * width), np.zeros((width, width)))
+    parts = list(spans(len(left), max(PAIRS_AT_ONCE, 2 * width * width // PAIRS_AT_ONCE)))  # few squares are held
+    scatter = sum(in_parallel(scatter_of, parts, piece_bytes=8 * PAIRS_AT_ONCE * width), np.zeros((width, width)))
     if not scatter.any():
         return
     variances, axes = np.linalg.eigh(scatter / np.trace(scatter))
@@ -44,8 +50,11 @@ def adapt(features: Array, cameras: Array | None, count: int, averaging: tuple[i
     to_unit_length(features)
 
 
-def _likely_pairs(features: Array, cameras: Array | None, count: int) -> tuple[Array, Array]:
-    graph = Graph(FeatureSpace(features[:0], features), count * (cameras is None), cameras, count, only_lists=True)
-    pairs = triu(graph.nearest.mutual(count + 1) if cameras is None else graph.other_cameras.mutual(count), k=1)
-    every = -(-pairs.nnz // MOST_PAIRS) or 1
+def _likely_pairs(space: FeatureSpace, cameras: Array | None, count: int) -> tuple[Array, Array]:
+    if cameras is None:
+        mutual = Graph(space, count, only_lists=True).nearest.mutual(count + 1)
+    else:
+        mutual = Graph(space, 0, cameras, count, only_lists=True).other_cameras.mutual(count)
+    pairs = triu(mutual, k=1)
+    every = math.ceil(pairs.nnz / MOST_PAIRS) or 1
     return pairs.row[::every], pairs.col[::every]

@@ -8,6 +8,7 @@ from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.lists import Neighbours
 from reidlib.neighbours.space import FeatureSpace
 from reidlib.neighbours.sparse import row_of_entries, with_data
+from reidlib.work.devices import HOST, Device
 from reidlib.work.threads import by_rows, in_parallel
 
 ROUNDS = 3
@@ -16,14 +17,20 @@ SHARE_ACROSS_CAMERAS = 0.3
 COLUMNS = 64
 
 
-def average_neighbours(features: Array, cameras: Array | None, near: int, across: int) -> None:
+def average_neighbours(features: Array, cameras: Array | None, near: int, across: int, device: Device = HOST) -> None:
     """Move each vector, in place, towards its `near` nearest and its `across` nearest in other cameras.
 
     Both counts include the image itself. The vectors come out at unit length.
     """
     to_unit_length(features)
     for _ in range(ROUNDS):
-        mix(features, _mixing(features, cameras, near, across))
+        graph = Graph(FeatureSpace(features, device=device), near - 1, cameras, across - 1, only_lists=True)
+        weights = _weights(graph.nearest, near)
+        if cameras is not None:
+            elsewhere = _weights(graph.other_cameras.after_themselves(), across)
+            weights = (1 - SHARE_ACROSS_CAMERAS) * weights + SHARE_ACROSS_CAMERAS * elsewhere
+        del graph  # with its copy of the features
+        mix(features, weights)
 
 
 def mix(features: Array, weights: csr_array) -> None:
@@ -42,15 +49,6 @@ def to_unit_length(vectors: Array) -> None:
         part /= np.maximum(np.sqrt(np.vecdot(part, part)), np.finfo(np.float32).tiny)[:, None]
 
     by_rows(scale, vectors)
-
-
-def _mixing(features: Array, cameras: Array | None, near: int, across: int) -> csr_array:
-    graph = Graph(FeatureSpace(features[:0], features), near - 1, cameras, across - 1, only_lists=True)
-    overall = _weights(graph.nearest, near)
-    if cameras is None:
-        return overall
-    elsewhere = _weights(graph.other_cameras.after_themselves(), across)
-    return (1 - SHARE_ACROSS_CAMERAS) * overall + SHARE_ACROSS_CAMERAS * elsewhere
 
 
 def _weights(neighbours: Neighbours, count: int) -> csr_array:

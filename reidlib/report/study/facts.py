@@ -10,7 +10,6 @@ from reidlib.data.dataset import SPLITS, Dataset, Split
 from reidlib.methods import metrics
 from reidlib.methods.pipeline import Pipeline, run, why_not
 from reidlib.methods.pool import Pool
-from reidlib.methods.sharing import remembered
 from reidlib.scoring.scores import Scores
 from reidlib.scoring.uncertainty import interval
 from reidlib.selection import validation
@@ -38,9 +37,8 @@ def liveliest_features(split: Split) -> Array:
 
 def correlations_and_spectrum(features: Array) -> tuple[Array, Array]:
     """The correlation of every pair of features that vary, and the covariance's eigenvalues, largest first."""
-    from reidlib.methods.metrics.mahalanobis import principal_axes  # scikit-learn is slow to import
-
-    covariance, variances, _ = remembered(principal_axes, features.astype(np.float64))
+    covariance = np.atleast_2d(np.cov(features, rowvar=False))
+    variances = np.linalg.eigvalsh(covariance)
     varies = features.min(axis=0) < features.max(axis=0)
     deviations = np.sqrt(np.diag(covariance)[varies])
     correlations = covariance[np.ix_(varies, varies)] / np.outer(deviations, deviations)

@@ -7,8 +7,10 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -26,7 +28,6 @@ from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.data.synthetic import drawn_pedestrians
 from reidlib.methods.pipeline import Pipeline, settings, why_not
 from reidlib.methods.pool import Pool
-from reidlib.methods.sharing import SharedSteps
 from reidlib.report.figures import style
 from reidlib.report.study.prose import comparison_phrase, formatted
 from reidlib.report.study.record import Record, Result, records_in
@@ -91,7 +92,8 @@ class Study:
         with collected_warnings() as doubts:
             self.data, self._drawings = drawn_pedestrians() if data is None else (load(**source), {})
         self.query, self.gallery, self.train = self.data.query, self.data.gallery, self.data.train
-        self.record, self.shared_steps = Record(digest(self.data), data_name=self.name), SharedSteps()
+        self.record = Record(digest(self.data), data_name=self.name)
+        self.shared_steps = SimpleNamespace(in_use=nullcontext)  # released notebooks ask for this
         self._photos = PhotoFolder(Path(images).expanduser()) if images else None
         for doubt in doubts:
             self._warn(doubt)
@@ -159,7 +161,7 @@ class Study:
                 return None
             alone = alone or method == Pipeline(metric=method.metric)
         earlier_seconds = time.perf_counter() - started if started else 0.0
-        found = timed(method, data, self.shared_steps, self.record.data_hash if data is self.data else None)
+        found = timed(method, data)
         for doubt in found.warnings:
             self._warn(doubt)
         if any(result.label == label for other, result in self.record.methods.items() if other != name):
