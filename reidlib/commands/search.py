@@ -1,7 +1,7 @@
 """`reidlib search`."""
 
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -115,7 +115,7 @@ def _known(options: Namespace, settings: Settings, outputs: list[Path | None]) -
     )
 
 
-def _by_method(known: Dataset, queries: Split, settings: Settings, options: Namespace) -> Iterable[Array]:
+def _by_method(known: Dataset, queries: Split, settings: Settings, options: Namespace) -> Iterator[Array]:
     gallery = known.gallery
     cameras = queries.cameras, gallery.cameras
     # Given cameras, these two look for people in other cameras, and would demote those in the query's own.
@@ -147,7 +147,7 @@ def _answers(queries: Split, gallery: Split, blocks: Iterable[Array], top: int, 
     top = min(top, len(gallery))
     require_memory(BYTES_PER_HIT * len(queries) * top, f"{top:,} hits for each query", "lower --top")
     images = names_of(gallery.files, len(gallery))
-    ids = np.where(is_junk(gallery.ids), None, gallery.ids)
+    ids = np.ma.array(gallery.ids, mask=is_junk(gallery.ids)).tolist()
     nearest = nearest_in(blocks, top)
     answers = []
     for query, distances, rows in zip(names_of(queries.files, len(queries)), *nearest, strict=True):
