@@ -54,8 +54,9 @@ LAYERS = [
     "neighbours",
     "methods",
     "selection",
-    "report",
     "embed",
+    "explorer",
+    "report",
     "commands",
 ]
 

@@ -57,14 +57,9 @@ def run(options: Namespace) -> None:
             f"and recall {scores['recall']:.1%}."
         )
     if options.html:
-        from reidlib.report.site.explorer import Catalogue, write_page
+        from reidlib.explorer.pages import Images, write_groups
 
-        catalogue, photos = Catalogue(), photos_of(options.features, photo_folder)
-        numbers = np.array(
-            [catalogue.number(split, row, photos) for split in splits.values() for row in range(len(split))]
-        )
-        groups = np.split(numbers[np.argsort(labels, kind="stable")], np.cumsum(sizes)[:-1])
-        rows = [{"group": group, "lists": [members.tolist()]} for group, members in enumerate(groups)]
-        summary = f"{said} Groups are suggestions for a person to check."
-        write_page(options.html, f"Groups in {options.features.name}", summary, catalogue, rows, kind="groups")
+        photos = photos_of(options.features, photo_folder)
+        pool = [Images(split, photos) for split in splits.values()]
+        write_groups(options.html, f"Groups in {options.features.name}", said, pool, labels)
     tell(options, said)

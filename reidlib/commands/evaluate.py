@@ -62,7 +62,7 @@ def run(options: Namespace) -> None:
     if options.matches:
         save_csv(options.matches, match_rows(data, scores))
     if options.html:
-        from reidlib.report.site.explorer import write_explorer
+        from reidlib.explorer.pages import write_rank_lists
 
         results = {"Given distances" if data.distances is not None else "Euclidean": scores}
         if pipeline != Pipeline():
@@ -70,7 +70,7 @@ def run(options: Namespace) -> None:
                 "Euclidean": Pipeline().evaluate(data, options.ap, top=top, clothes=options.clothes),
                 pipeline.flags: scores,
             }
-        write_explorer(options.html, options.data.name, data, results, photo_folder)
+        write_rank_lists(options.html, options.data.name, data, results, photo_folder)
     # layumi's baseline reports the trapezoid kind, and counts a skipped query as 0. Its users get that figure too.
     trapezoid = scores.with_ap("trapezoid").mean_ap
     theirs = {"mAP_trapezoid": trapezoid, "mAP_layumi": trapezoid * scores.queries / (scores.queries + scores.skipped)}

@@ -16,7 +16,6 @@ from reidlib.commands.scoring import print_json
 from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, deliver, images_at, names_of, photos_of, tell
 from reidlib.data.dataset import Dataset, Split
 from reidlib.data.files import require_free
-from reidlib.data.photos import PhotoFolder
 from reidlib.methods import metrics
 from reidlib.methods.functions import distance_blocks
 from reidlib.methods.index.file import is_index
@@ -88,7 +87,11 @@ def run(options: Namespace) -> None:
         summary += f" At the threshold {threshold:.9g}, {NOBODY} for {len(unknown):,}. "
         summary += shorten(", ".join(unknown), LISTED_CHARACTERS)
     if options.html:
-        _write_page(options, summary, gallery, queries, answers, photos)
+        from reidlib.explorer.pages import Images, write_hits
+
+        asked = Images(queries, photos_of(options.queries, photos))
+        searched = Images(gallery, photos_of(options.gallery, photos))
+        write_hits(options.html, f"Searching {options.gallery.name}", summary, asked, searched, answers)
     tell(options, summary)
 
 
@@ -160,23 +163,3 @@ def _answers(queries: Split, gallery: Split, blocks: Iterable[Array], top: int, 
         if not hits:
             answers[-1]["answer"] = NOBODY
     return answers
-
-
-def _write_page(
-    options: Namespace, summary: str, gallery: Split, queries: Split, answers: list[Any], photos: PhotoFolder | None
-) -> None:
-    from reidlib.report.site.explorer import Catalogue, write_page
-
-    catalogue = Catalogue()
-    query_photos = photos_of(options.queries, photos)
-    gallery_photos = photos_of(options.gallery, photos)
-    rows = [
-        {
-            "query": catalogue.number(queries, query, query_photos),
-            "lists": [[catalogue.number(gallery, hit["row"], gallery_photos) for hit in answer["hits"]]],
-            "distances": [hit["distance"] for hit in answer["hits"]],
-        }
-        for query, answer in enumerate(answers)
-    ]
-    summary += " Hits are suggestions for a person to check."
-    write_page(options.html, f"Searching {options.gallery.name}", summary, catalogue, rows, kind="search")

@@ -100,7 +100,7 @@ def _site(notebooks: list[Path], inputs: Inputs, steps: Steps) -> None:
             steps.stage,
             folder,
             steps.out,
-            [path.stem for path in notebooks],
+            notebooks,
             inputs.converted(),
             inputs.images,
             has_tex(),

@@ -13,7 +13,7 @@ from selenium.webdriver.support.select import Select
 
 import reidlib
 from reidlib.data.synthetic import drawn_pedestrians
-from reidlib.report.site import explorer
+from reidlib.explorer import images
 
 HOSTILE = "</script><img src=x onerror=alert(1)> 李"
 
@@ -67,7 +67,7 @@ def demo(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("most_embedded", [5000, 0])
 def test_browsing_rank_lists(browser, demo, tmp_path, cli, monkeypatch, most_embedded):
-    monkeypatch.setattr(explorer, "MOST_EMBEDDED", most_embedded)
+    monkeypatch.setattr(images, "MOST_EMBEDDED", most_embedded)
     assert (
         cli("evaluate", "a.npz", "--rerank", "k-reciprocal", "--html", "pages/a.html", "--images", "my photos #1")[0]
         == 0

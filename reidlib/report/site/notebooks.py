@@ -10,7 +10,9 @@ from bs4 import BeautifulSoup
 from nbconvert import HTMLExporter
 from traitlets.config import Config
 
-from reidlib.report.site import render
+from reidlib.explorer.html import render
+
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 def store(notebook: nbformat.NotebookNode, source: Path, out: Path, parameters: Mapping[str, Any]) -> None:
@@ -18,24 +20,28 @@ def store(notebook: nbformat.NotebookNode, source: Path, out: Path, parameters: 
     for cell in notebook.cells:
         if "injected-parameters" in cell.metadata.get("tags", ()):
             cell.source = "\n".join(f"{name} = {value!r}" for name, value in parameters.items())
-    (out / "notebooks").mkdir(exist_ok=True)
-    nbformat.write(notebook, out / "notebooks" / source.name)
-    config = Config({"TagRemovePreprocessor": {"remove_cell_tags": ["parameters", "injected-parameters"]}})
-    exporter = HTMLExporter(config=config, template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True)
+    stored = out / "notebooks" / source.name
+    stored.parent.mkdir(exist_ok=True)
+    nbformat.write(notebook, stored)
+    exporter = HTMLExporter(
+        config=Config({"TagRemovePreprocessor": {"remove_cell_tags": ["parameters", "injected-parameters"]}}),
+        template_name="basic",
+        exclude_anchor_links=True,
+        exclude_input_prompt=True,
+        exclude_output_prompt=True,
+    )
     body = BeautifulSoup(exporter.from_notebook_node(notebook)[0], "html.parser")
-    for anchor in body.select("a.anchor-link"):
-        anchor.decompose()
     for element in body.select("[id]"):  # made from headings, which may repeat
         del element["id"]
     render(
-        out / "notebooks" / f"{source.stem}.html",
-        "notebook.html",
-        title=title_of(notebook, source.stem),
-        body=str(body),
-        file=source.name,
+        stored.with_suffix(".html"), TEMPLATES / "notebook.html", title=title_of(source), body=body, file=source.name
     )
 
 
-def title_of(notebook: Mapping[str, Any], otherwise: str) -> str:
-    text = "\n".join("".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "markdown")
-    return found[1] if (found := re.search(r"^# +(.+)", text, re.MULTILINE)) else otherwise
+def title_of(notebook: Path) -> str:
+    """Its first main heading, or else its name."""
+    for cell in nbformat.read(notebook, as_version=4).cells:
+        heading = re.search(r"^# +(.+)", cell.source, re.MULTILINE)
+        if heading and cell.cell_type == "markdown":
+            return heading[1]
+    return notebook.stem
