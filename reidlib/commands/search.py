@@ -147,13 +147,11 @@ def _picked_threshold(known: Any, gallery: Split, settings: Settings, options: N
 
 
 def _answers(queries: Split, gallery: Split, blocks: Iterable[Array], top: int, threshold: float | None) -> list[Any]:
-    top = min(top, len(gallery))
-    require_memory(BYTES_PER_HIT * len(queries) * top, f"{top:,} hits for each query", "lower --top")
+    require_memory(BYTES_PER_HIT * len(queries) * min(top, len(gallery)), "the list of hits", "lower --top")
     images = names_of(gallery.files, len(gallery))
     ids = np.ma.array(gallery.ids, mask=is_junk(gallery.ids)).tolist()
-    nearest = nearest_in(blocks, top)
     answers = []
-    for query, distances, rows in zip(names_of(queries.files, len(queries)), *nearest, strict=True):
+    for query, distances, rows in zip(names_of(queries.files, len(queries)), *nearest_in(blocks, top), strict=True):
         hits = [
             {"rank": rank, "gallery": images[row], "distance": float(f"{distance:.9g}"), "id": ids[row], "row": row}
             for rank, (row, distance) in enumerate(zip(rows.tolist(), distances.tolist(), strict=True), 1)

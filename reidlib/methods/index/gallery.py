@@ -105,7 +105,7 @@ class GalleryIndex(Contents):
         """`(distances, indices)` of each query's `k` best gallery rows, best first: both of shape (queries, k)."""
         features = self._mapped(queries)
         k = min(as_count(k, "k"), len(self))
-        require_memory(BYTES_PER_HIT * len(features) * k, f"{k:,} results for each query", "stream with .blocks")
+        require_memory(BYTES_PER_HIT * len(features) * k, "the list of hits", "stream with .blocks")
         return nearest_in(self.encoded.blocks(features), k)
 
     def save(self, path: str | PathLike[str]) -> None:
