@@ -34,6 +34,8 @@ lint: $(READY)
 	$(BIN)ruff check .
 	$(BIN)ruff format --check .
 	$(BIN)mypy
+	DENO_NO_UPDATE_CHECK=1 $(BIN)deno lint
+	DENO_NO_UPDATE_CHECK=1 $(BIN)deno fmt --check
 
 bench: $(READY)
 	$(BIN)python -m pip install --quiet --no-deps --upgrade --target build/peer torchreid==0.2.5

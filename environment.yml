@@ -7,6 +7,7 @@ channels:
 dependencies:
   - python>=3.11
   - beautifulsoup4>=4.12
+  - deno>=2.2
   - h5py>=3.11
   - hypothesis>=6.100
   - ipykernel>=6.29

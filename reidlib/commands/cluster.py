@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.labels import is_junk, shared_codes
@@ -61,5 +62,7 @@ def run(options: Namespace) -> None:
 
         photos = photos_of(options.features, photo_folder)
         pool = [Images(split, photos) for split in splits.values()]
-        write_groups(options.html, f"Groups in {options.features.name}", said, pool, labels)
+        write_groups(
+            options.html, f"Groups in {options.features.name}", said, pool, labels, csr_array((len(labels),) * 2)
+        )
     tell(options, said)

@@ -62,13 +62,13 @@ def run(options: Namespace) -> None:
     if options.matches:
         save_csv(options.matches, match_rows(data, scores))
     if options.html:
-        from reidlib.explorer.pages import write_rank_lists
+        from reidlib.explorer.pages import in_words, write_rank_lists
 
         results = {"Given distances" if data.distances is not None else "Euclidean": scores}
         if pipeline != Pipeline():
             results = {
                 "Euclidean": Pipeline().evaluate(data, options.ap, top=top, clothes=options.clothes),
-                pipeline.flags: scores,
+                in_words(pipeline): scores,
             }
         write_rank_lists(options.html, options.data.name, data, results, photo_folder)
     # layumi's baseline reports the trapezoid kind, and counts a skipped query as 0. Its users get that figure too.

@@ -72,7 +72,7 @@ def run(options: Namespace) -> None:
     threshold = options.threshold
     if options.false_alarm is not None:
         threshold = _picked_threshold(known, gallery, settings, options)
-    answers = _answers(queries, gallery, blocks, top, threshold)
+    answers, (distances, nearest) = _answers(queries, gallery, blocks, top, threshold)
 
     columns = ["rank", "gallery", "distance"]
     if not is_junk(gallery.ids).all():
@@ -91,7 +91,8 @@ def run(options: Namespace) -> None:
 
         asked = Images(queries, photos_of(options.queries, photos))
         searched = Images(gallery, photos_of(options.gallery, photos))
-        write_hits(options.html, f"Searching {options.gallery.name}", summary, asked, searched, answers)
+        title = f"Searching {options.gallery.name}"
+        write_hits(options.html, title, summary, asked, searched, nearest, distances, "distance", threshold)
     tell(options, summary)
 
 
@@ -146,12 +147,13 @@ def _picked_threshold(known: Any, gallery: Split, settings: Settings, options: N
     return false_alarm_threshold(Split(features, gallery.ids), options.false_alarm, distance_blocks)
 
 
-def _answers(queries: Split, gallery: Split, blocks: Iterable[Array], top: int, threshold: float | None) -> list[Any]:
+def _answers(queries: Split, gallery: Split, blocks: Iterable[Array], top: int, threshold: float | None) -> Any:
     require_memory(BYTES_PER_HIT * len(queries) * min(top, len(gallery)), "the list of hits", "lower --top")
     images = names_of(gallery.files, len(gallery))
     ids = np.ma.array(gallery.ids, mask=is_junk(gallery.ids)).tolist()
     answers = []
-    for query, distances, rows in zip(names_of(queries.files, len(queries)), *nearest_in(blocks, top), strict=True):
+    nearest = nearest_in(blocks, top)
+    for query, distances, rows in zip(names_of(queries.files, len(queries)), *nearest, strict=True):
         hits = [
             {"rank": rank, "gallery": images[row], "distance": float(f"{distance:.9g}"), "id": ids[row], "row": row}
             for rank, (row, distance) in enumerate(zip(rows.tolist(), distances.tolist(), strict=True), 1)
@@ -160,4 +162,4 @@ def _answers(queries: Split, gallery: Split, blocks: Iterable[Array], top: int, 
         answers.append({"query": query, "hits": hits})
         if not hits:
             answers[-1]["answer"] = NOBODY
-    return answers
+    return answers, nearest

@@ -52,9 +52,13 @@ def images_at(source: Path, options: Namespace, outputs: Sequence[Path | None]) 
 
 
 def photos_of(source: Path, given: PhotoFolder | None) -> PhotoFolder | None:
-    """Where the page finds a source's photographs: under --images, or else where they were embedded from."""
+    """Where the page finds a source's photographs: in the source; else under --images, in a folder named like it."""
     folder = source.parent if is_photo(source) else source
-    return given or (PhotoFolder(folder) if folder.is_dir() and any(photos_under(folder)) else None)
+    if folder.is_dir() and any(photos_under(folder)):
+        return PhotoFolder(folder)
+    if given and (given.folder / source.stem).is_dir():
+        return PhotoFolder(given.folder / source.stem)
+    return given
 
 
 def names_of(files: Array | None, images: int) -> list[str | int]:

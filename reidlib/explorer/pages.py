@@ -13,12 +13,29 @@ from reidlib.checks.arrays import Array, places_within
 from reidlib.data.dataset import Dataset
 from reidlib.explorer.html import TEMPLATES, render
 from reidlib.explorer.images import Images, Photos, described, namesakes
+from reidlib.methods import metrics, rerankers
+from reidlib.methods.pipeline import Pipeline
 from reidlib.scoring.scores import Scores
 
 EXPLORER = TEMPLATES / "explorer.html"
 MOST_MATCHES = 1_000_000  # true matches listed for one method; past that, each query lists its first ones
 MOST_CAMERAS = 30  # in the table of camera pairs
 GROUPS_PER_IMAGE = 4  # its own, as a rule, and the likeliest others
+STEP_WORDS = {
+    "merge_copies": "copies merged",
+    "centre_cameras": "cameras centred",
+    "adapt": "adapted",
+    "average": "neighbours averaged",
+}
+
+
+def in_words(pipeline: Pipeline) -> str:
+    """A method's name on the page, such as "XQDA, cameras centred, GCR re-ranking"."""
+    words = [metrics.entry(pipeline.metric).label]
+    words += [text for step, text in STEP_WORDS.items() if getattr(pipeline, step)]
+    if pipeline.rerank:
+        words.append(f"{rerankers.entry(pipeline.rerank).label} re-ranking")
+    return ", ".join(words)
 
 
 def write_rank_lists(

@@ -1,5 +1,7 @@
 // The view lives in the address, after "#", and nowhere else. So reload, Back and a link all agree.
 
+import { history } from "dom";
+
 const parameters = () => new URLSearchParams(location.hash.slice(1));
 
 export let view = Object.fromEntries(parameters());

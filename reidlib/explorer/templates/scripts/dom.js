@@ -1,5 +1,8 @@
 // Making elements. Users' text enters the page only here, as a text node or a property, and never as HTML.
 
+// The browser's own, named once, so that the linter can refuse any other undeclared name.
+export const { document, history, Image, Option } = globalThis;
+
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties, ...children) {

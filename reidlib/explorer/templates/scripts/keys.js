@@ -1,6 +1,6 @@
 // The keyboard. A key presses the button that bears it as data-key, so it does just what a click does.
 
-import { byId } from "dom";
+import { byId, document } from "dom";
 
 const focusedCard = () => document.activeElement.closest("article");
 

@@ -2,7 +2,7 @@
 
 import { go, view } from "address";
 import { drawCard } from "cards";
-import { byId, counted, distinct } from "dom";
+import { byId, counted, distinct, document, Option } from "dom";
 import * as kind from "kind";
 
 const PAGE = 25;

@@ -6,7 +6,7 @@
 import { view } from "address";
 import { images } from "content";
 import { decide, decided, isSaved, steps, undo } from "decisions";
-import { byId, counted, distinct } from "dom";
+import { byId, counted, distinct, document, Image, Option } from "dom";
 import { download } from "download";
 import { onKey } from "keys";
 import * as kind from "kind";

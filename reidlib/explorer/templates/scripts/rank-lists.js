@@ -95,7 +95,7 @@ function pairCell(from, to) {
 }
 
 /** The table of camera pairs. */
-export function overview {
+export function overview() {
   const [froms, tos] = ["from", "to"].map((end) => distinct(baseline.cameraPairs.map((pair) => pair[end])));
   if (!froms.length) return "";
   const header = element("tr", {}, element("td"), ...tos.map((to) => element("th", {}, `to camera ${to}`)));
