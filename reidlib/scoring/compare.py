@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError
-from reidlib.scoring.pairing import order_like
+from reidlib.scoring.pairing import paired_scores
 from reidlib.scoring.scores import Scores, heading, mean_of, weights_of
-from reidlib.scoring.table import Table
+from reidlib.scoring.table import ShownAsTables, Table
 from reidlib.scoring.uncertainty import holm, paired_p_value
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TESTED = ("rank1", "mAP")
+TESTED_IN_OPEN_SET = ("tpr@0.001", "dir@0.1")
 SIGNIFICANCE = 0.05
 SHORT_WORDS = {"better": "better", "worse": "worse", "unclear": "no clear difference"}
 CAVEAT = (
@@ -52,6 +55,9 @@ class Difference(NamedTuple):
         return judged(-self.size, self.p_value)
 
 
+Differences = dict[tuple, Difference]
+
+
 def compare(
     scores: Mapping[str, Scores], baseline: str | None = None, *, measures: Sequence[str] | None = None
 ) -> Comparison:
@@ -81,7 +87,7 @@ def compare(
     return Comparison(scores, next(iter(scores)) if baseline is None else baseline, measures=measures)
 
 
-class Comparison:
+class Comparison(ShownAsTables):
     """What `compare` returns. It prints as a table, and shows as one in a notebook.
 
     Attributes
@@ -104,98 +110,104 @@ class Comparison:
         measures: Sequence[str] | None = None,
     ) -> None:
         """`pairs` are those to test, by default each name with the baseline. Holm's correction covers them all."""
-        _require_name(baseline, scores)
-        if len(kinds := {result.ap for result in scores.values()}) > 1:
-            raise InputError(f"the scores mix kinds of AP ({', '.join(sorted(kinds))}); convert them with .with_ap")
-        self._scores, self.baseline = dict(scores), baseline
+        self._scores = dict(scores)
+        self._require_names(baseline)
+        self.baseline = baseline
+        self.measures = measures_to_test(list(scores.values()), measures)
         first = scores[baseline]
-        self._summary, self.measures = first.summary, measures_to_test(list(scores.values()), measures)
-        orders = {name: order_like(first, result, f"{baseline} and {name}") for name, result in scores.items()}
-        pairs = list(dict.fromkeys(pairs or [(name, baseline) for name in scores if name != baseline]))
-        gaps = {
-            (a, b, measure): scores[a].per_query(measure)[orders[a]] - scores[b].per_query(measure)[orders[b]]
-            for a, b in pairs
-            for measure in self.measures
-        }
-        weights = {measure: weights_of(first, measure) for measure in self.measures}
-        p_values = holm(np.array([paired_p_value(gap, first.query_ids, weights[key[2]]) for key, gap in gaps.items()]))
-        self._differences = {
-            key: judged(float(np.nansum(gap * weights[key[2]]) / weights[key[2]].sum()), float(p))
-            for (key, gap), p in zip(gaps.items(), p_values, strict=True)
-        }
+        found = {}
+        for measure in self.measures:
+            values = {name: paired_scores(first, scores[name], measure, f"{baseline} and {name}") for name in scores}
+            for a, b in pairs or [(name, baseline) for name in scores if name != baseline]:
+                found[a, b, measure] = paired_difference(values[a] - values[b], first, measure)
+        self._differences = corrected(found)
 
     def difference(self, name: str, measure: str = "mAP", against: str | None = None) -> Difference:
         """`name` less the baseline, in one of `measures`. Every "better" or "worse" in the report comes from here."""
-        key = (name, self.baseline if against is None else against, measure)
-        for given in key[:2]:
-            _require_name(given, self._scores)
-        if key not in self._differences:
-            raise InputError(f"{name!r} was not tested against {key[1]!r} in {measure}")
-        return self._differences[key]
+        against = self.baseline if against is None else against
+        self._require_names(name, against)
+        if (name, against, measure) not in self._differences:
+            raise InputError(f"{name!r} was not tested against {against!r} in {measure}")
+        return self._differences[name, against, measure]
 
     def printed(self, name: str, measure: str = "mAP", against: str | None = None) -> Difference:
         """`difference`, with the size that the two scores show when each is printed to a tenth of a point."""
         found = self.difference(name, measure, against)
         first, second = (round(100 * mean_of(self._scores[n], measure), 1) for n in (name, against or self.baseline))
-        return found._replace(size=(first - second) / 100) if first != second or found.verdict == "unclear" else found
+        if first == second and found.verdict != "unclear":  # a clear difference must not read as zero
+            return found
+        return found._replace(size=(first - second) / 100)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each name and measure: the score, its interval, and its difference from the baseline."""
         import pandas as pd
 
-        rows = [
-            (name, measure, mean_of(scores, measure), *scores.interval(measure), *self._against_baseline(name, measure))
-            for name, scores in self._scores.items()
-            for measure in self.measures
-        ]
+        rows = []
+        for name, scores in self._scores.items():
+            for measure in self.measures:
+                found = Difference("baseline") if name == self.baseline else self.difference(name, measure)
+                rows.append((name, measure, mean_of(scores, measure), *scores.interval(measure), *found))
         return pd.DataFrame(rows, columns=["name", "measure", "score", "low", "high", "verdict", "difference", "p"])
 
     def to_latex(self) -> str:
         """A tabular for the booktabs package, with the caveats in a comment above it."""
-        return f"% {self._summary} {CAVEAT}\n" + self._table("").to_latex()
+        table = self._tables()[0]
+        return f"% {' '.join(table.footnote.split())}\n" + replace(table, footnote="").to_latex()
 
-    def __repr__(self) -> str:
-        return repr(self._table(f"\n{self._summary}\n" + CAVEAT.replace(". ", ".\n")))
+    def _tables(self) -> list[Table]:
+        first = self._scores[self.baseline]
+        header = [""]
+        rows = {name: [name] for name in self._scores}
+        for measure in self.measures:
+            header += [f"{heading(measure, first.ap)}, %", "difference"]
+            for name, scores in self._scores.items():
+                remark = "baseline"
+                if name != self.baseline:
+                    verdict, size, _ = self.printed(name, measure)
+                    remark = f"{signed_points(size, verdict)}, {SHORT_WORDS[verdict]}"
+                rows[name] += [with_interval(scores, measure), remark]
+        footnote = f"\n{first.summary}\n" + CAVEAT.replace(". ", ".\n")
+        return [Table(header, list(rows.values()), footnote, "l" + "rl" * len(self.measures))]
 
-    def _repr_html_(self) -> str:
-        return self._table(f"{self._summary} {CAVEAT}")._repr_html_()
-
-    def _against_baseline(self, name: str, measure: str) -> Difference:
-        return Difference("baseline") if name == self.baseline else self.difference(name, measure)
-
-    def _table(self, footnote: str) -> Table:
-        ap = self._scores[self.baseline].ap
-        cells = [["", *(cell for measure in self.measures for cell in (f"{heading(measure, ap)}, %", "difference"))]]
-        for name, scores in self._scores.items():
-            cells.append([str(name)])
-            for measure in self.measures:
-                verdict, size, _ = Difference("baseline") if name == self.baseline else self.printed(name, measure)
-                words = SHORT_WORDS.get(verdict)
-                remark = f"{signed_points(size, verdict)}, {words}" if words else verdict
-                cells[-1] += [with_interval(scores, measure), remark]
-        return Table(cells[0], cells[1:], footnote, "l" + "rl" * len(self.measures))
-
-
-def measures_to_test(results: Sequence[Scores], asked: Sequence[str] | None) -> tuple[str, ...]:
-    if asked is not None:
-        if isinstance(asked, str) or not asked or "first" in asked:
-            raise InputError("measures must be a list of scores, such as ['rank1', 'mAP']")
-        return tuple(dict.fromkeys(asked))
-    return (*TESTED, *(m for m in ("tpr@0.001", "dir@0.1") if all(m in (result.open_set or ()) for result in results)))
+    def _require_names(self, *names: str) -> None:
+        for name in names:
+            if name not in self._scores:
+                raise InputError(f"{name!r} is not one of the names {', '.join(map(repr, self._scores))}")
 
 
-def _require_name(name: str, scores: Mapping[str, Scores]) -> None:
-    if name not in scores:
-        raise InputError(f"{name!r} is not one of the names {', '.join(map(repr, scores))}")
+def measures_to_test(results: list[Scores], asked: Sequence[str] | None) -> tuple[str, ...]:
+    """Those asked for, or the usual ones that every result has. Results with different kinds of AP are refused."""
+    kinds = sorted({result.ap for result in results})
+    if len(kinds) > 1:
+        raise InputError(f"the scores mix kinds of AP ({', '.join(kinds)}); convert them with .with_ap")
+    if asked is None:
+        return TESTED + tuple(m for m in TESTED_IN_OPEN_SET if all(m in (r.open_set or ()) for r in results))
+    if isinstance(asked, str) or not asked or "first" in asked:
+        raise InputError("measures must be a list of scores, such as ['rank1', 'mAP']")
+    return tuple(dict.fromkeys(asked))
+
+
+def paired_difference(gaps: Array, like: Scores, measure: str) -> Difference:
+    """The test of two methods, whose scores differ by `gaps` on the queries of `like`."""
+    weights = weights_of(like, measure)
+    return judged(float(np.nansum(gaps * weights) / weights.sum()), paired_p_value(gaps, like.query_ids, weights))
+
+
+def corrected(found: Differences) -> Differences:
+    """The same tests, judged together, with Holm's correction."""
+    p_values = holm(np.array([difference.p_value for difference in found.values()])).tolist()
+    return {key: judged(found[key].size, p_value) for key, p_value in zip(found, p_values, strict=True)}
 
 
 def judged(size: float, p_value: float) -> Difference:
-    return Difference("unclear" if p_value > SIGNIFICANCE else "better" if size > 0 else "worse", size, p_value)
+    if p_value > SIGNIFICANCE:
+        return Difference("unclear", size, p_value)
+    return Difference("better" if size > 0 else "worse", size, p_value)
 
 
 def signed_points(size: float, verdict: str = "unclear") -> str:
     """To one decimal, or as many as it takes for a clear gain or loss not to read as zero."""
-    if verdict != "unclear" and abs(100 * size) < 0.05:
+    if verdict != "unclear" and round(100 * size, 1) == 0:
         return np.format_float_positional(100 * size, precision=1, fractional=False, sign=True)
     return f"{100 * size:+z.1f}"
 
@@ -203,9 +215,8 @@ def signed_points(size: float, verdict: str = "unclear") -> str:
 def percentages(scores: Scores, measure: str) -> tuple[str, str]:
     """A score and its interval, as printed."""
     low, high = scores.interval(measure)
-    return f"{100 * mean_of(scores, measure):.1f}", "no interval" if np.isnan(
-        low
-    ) else f"{100 * low:.1f}, {100 * high:.1f}"
+    bounds = "no interval" if np.isnan(low) else f"{100 * low:.1f}, {100 * high:.1f}"
+    return f"{100 * mean_of(scores, measure):.1f}", bounds
 
 
 def with_interval(scores: Scores, measure: str, unit: str = "") -> str:

@@ -1,12 +1,12 @@
 """Warnings about a score that is computed rightly, but probably does not mean what it seems to."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from reidlib.checks.errors import warn
-from reidlib.checks.labels import is_junk
 from reidlib.data.leaks import ONE_POOL
 from reidlib.scoring.relevance import Block, Relevance
 from reidlib.scoring.scores import Scores
@@ -15,23 +15,35 @@ PLACEHOLDER = re.compile(
     r"unk(nown)?|unidentified|unlabell?ed|unassigned|junk|distractors?|others?|\?+|-", re.IGNORECASE
 )
 FEWEST_QUERIES = 8  # fewer could look like anything by chance
-PROBED_QUERIES, PROBED_AMONG = 64, 128  # from a block, and from blocks that start among the first so many
+PROBED_QUERIES = 64  # of each block that starts among the first `PROBED_AMONG` queries
+PROBED_AMONG = 128
+SAME_DISTANCE = 0.003  # as a share of the way to the next image
+# An identity that dwarfs the rest has this many times the images of the next, and of the median one; and this share.
+TIMES_NEXT, TIMES_MEDIAN, SHARE_OF_GALLERY = 4, 10, 0.1
+FEWEST_IDENTITIES = 5
+# Of the true matches' mean place in the list, from 0 to 1.
+NEAR_CHANCE, CHANCE, WORSE_THAN_CHANCE = 0.4, 0.5, 0.6
+SMALLEST_GALLERY = 20
 
 
 def warn_of_identities(relevance: Relevance) -> None:
     """A label that stands for many individuals makes each of them a true match for the others."""
-    (asking, shown), ids = relevance.people, relevance.gallery.ids
-    known = np.flatnonzero(~is_junk(ids) & np.isin(shown, asking))
-    _, first, sizes = np.unique(shown[known], return_index=True, return_counts=True)
-    labels, order = list(map(str, ids[known[first]])), np.argsort(-sizes)
-    if len(np.unique(np.delete(shown, relevance.junk))) == 1 and len(asking) > 1:
+    ids = relevance.gallery.ids[~relevance.is_junk]
+    asked_for = np.isin(relevance.people[1][~relevance.is_junk], relevance.people[0])
+    images = Counter(map(str, ids[asked_for].tolist()))
+    labels, sizes = zip(*images.most_common(), strict=True)
+    if (ids == ids[0]).all() and len(relevance.query) > 1:
         warn(
             f"the gallery has only one identity, {labels[0]!r}, which makes any ranking perfect; are the labels hidden?"
         )
-    towers = len(sizes) >= 5 and sizes[order[0]] >= max(4 * sizes[order[1]], 10 * np.median(sizes), 0.1 * len(known))
-    for suspect in [n for n in order if PLACEHOLDER.fullmatch(labels[n])][:1] or order[: int(towers)]:
+    suspects = list(filter(PLACEHOLDER.fullmatch, labels))
+    if len(sizes) >= FEWEST_IDENTITIES:
+        plausible = TIMES_NEXT * sizes[1], TIMES_MEDIAN * np.median(sizes), SHARE_OF_GALLERY * sum(sizes)
+        if sizes[0] >= max(plausible):
+            suspects.append(labels[0])
+    if suspects:
         warn(
-            f"the identity {labels[suspect]!r} has {sizes[suspect]:,} gallery images, which count as one individual; "
+            f"the identity {suspects[0]!r} has {images[suspects[0]]:,} gallery images, which count as one individual; "
             "if it stands for many, label them -1, which marks junk"
         )
 
@@ -52,19 +64,24 @@ def warn_of_own_images(found: list[tuple[float, float]], one_pool: bool) -> None
     if len(own) >= FEWEST_QUERIES and np.ptp(next_image) > 0:
         advice = "is each image in the pool twice?" if one_pool else ONE_POOL
         gap = np.median(next_image - own)
-        if gap > 0 and np.mean(np.abs(own - np.median(own)) < 0.003 * min(gap, 3 * np.std(next_image))) >= 0.5:
+        if gap > 0 and np.mean(np.abs(own - np.median(own)) < SAME_DISTANCE * min(gap, 3 * np.std(next_image))) >= 0.5:
             warn(f"each query seems to find itself in the gallery, where it counts as a match; {advice}")
 
 
 def warn_of_chance(scores: Scores) -> None:
     """By chance, a match's place in the list is uniform from 0 to 1: mean 1/2, variance 1/12."""
     place = (scores.match_ranks.mean() - 0.5) / scores.gallery_size
-    if place > max(0.6, 0.5 + 3 / np.sqrt(12 * scores.queries)):
+    if place > max(WORSE_THAN_CHANCE, CHANCE + 3 / np.sqrt(12 * scores.queries)):
         warn(
             "true matches rank far worse than chance: were similarities passed as distances? "
             "If so, pass their negative, or 2 - 2 * similarity for cosines"
         )
-    elif place > 0.4 and scores.queries >= FEWEST_QUERIES and scores.rank(1) < 0.5 and scores.gallery_size >= 20:
+    elif (
+        place > NEAR_CHANCE
+        and scores.queries >= FEWEST_QUERIES
+        and scores.rank(1) < 0.5
+        and scores.gallery_size >= SMALLEST_GALLERY
+    ):
         warn(
             "the score is near chance. The usual causes: labels that are not in the order of the features, row numbers "
             "as identities, identities numbered differently in the two splits, or features on unequal scales"

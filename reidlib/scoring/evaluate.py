@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from threading import Lock
 
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array
-from reidlib.checks.errors import require_memory
+from reidlib.checks.errors import InputError, require_memory
 from reidlib.data.dataset import Split, labelled_splits
 from reidlib.scoring import diagnostics
 from reidlib.scoring.open_set import require_memory_for_open_set
@@ -16,6 +17,8 @@ from reidlib.scoring.protocol import Mask, Protocol
 from reidlib.scoring.relevance import Block, Relevance
 from reidlib.scoring.scores import Scores
 from reidlib.scoring.tally import Tally, across_trials, random_galleries
+
+BYTES_PER_TOP = 16
 
 
 def evaluate(
@@ -105,35 +108,42 @@ class Scorer:
     def __init__(self, query: Split, gallery: Split, protocol: Protocol | None = None) -> None:
         self.protocol = protocol = protocol or Protocol()
         self.relevance = Relevance(query, gallery, protocol).scorable()
-        self._galleries = random_galleries(self.relevance, protocol) if protocol.trials else [None]
+        if protocol.own_camera_last and query.cameras is None:
+            raise InputError("the data has no cameras, so a query's own cannot be ranked last")
+        if protocol.trials and query is not gallery:
+            raise InputError("trials draw their galleries from one pool; give features and ids without a split")
         top = min(protocol.top or 0, len(gallery))
-        require_memory(16 * len(query) * top, f"keeping the top {top:,} of each query", "ask for fewer")
+        require_memory(BYTES_PER_TOP * len(query) * top, f"keeping the top {top:,} of each query", "ask for fewer")
         if protocol.open_set:
-            require_memory_for_open_set(len(query) * len(gallery if self._galleries[0] is None else self._galleries[0]))
+            size = len(np.unique(gallery.ids)) if protocol.trials else len(gallery)
+            require_memory_for_open_set(len(query) * size)
 
     def score(self, distances: object, *, quiet: bool = False, leaks_checked: bool = False) -> Scores:
         """Score a matrix or its blocks, and unless `quiet`, warn of a suspect result.
 
         Say `leaks_checked` if they come from a `Dataset`'s features, which has looked for queries in its gallery.
         """
-        tallies = [Tally(self.relevance, self.protocol, drawn) for drawn in self._galleries]
-        nearest: list[tuple[float, float]] = []
+        relevance, protocol = self.relevance, self.protocol
+        galleries = random_galleries(relevance, int(protocol.trials), protocol.seed) if protocol.trials else [None]
+        tallies = [Tally(relevance, protocol, drawn) for drawn in galleries]
+        nearest: list = []
+        ignored = Counter[str]()
+        lock = Lock()
 
-        def add(block: Block) -> Counter[str]:
+        def add(block: Block) -> None:
+            with lock:
+                ignored.update(block.ignored)
             if not quiet and not leaks_checked:
                 nearest.extend(diagnostics.nearest_two(block))
             for tally in tallies:
                 tally.add(block)
-            return block.ignored
 
-        ignored = Counter[str]()
-        for counted in self.relevance.each_masked(add, distances):
-            ignored.update(counted)
-        scope = self.relevance.scope(ignored)
+        relevance.each_masked(add, distances)
+        scope = relevance.scope(ignored)
         results = [tally.scores(scope) for tally in tallies]
-        scores = across_trials(results, [tally.rows for tally in tallies]) if self.protocol.trials else results[0]
+        scores = across_trials(results, [tally.rows for tally in tallies]) if protocol.trials else results[0]
         if not quiet:
-            diagnostics.warn_of_identities(self.relevance)
-            diagnostics.warn_of_own_images(nearest, self.relevance.one_pool)
+            diagnostics.warn_of_identities(relevance)
+            diagnostics.warn_of_own_images(nearest, relevance.one_pool)
             diagnostics.warn_of_chance(scores)
         return scores

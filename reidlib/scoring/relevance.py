@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +16,6 @@ from reidlib.scoring.scope import Scope
 from reidlib.work.blocks import Blocks, with_starts
 
 BLOCK_ENTRIES = 2**19
-
-
-Result = TypeVar("Result")
 
 
 class Block(NamedTuple):
@@ -41,30 +38,31 @@ class Relevance:
 
     def __init__(self, query: Split, gallery: Split, protocol: Protocol | None = None) -> None:
         protocol = protocol or Protocol()
-        clothes, ignore = protocol.clothes, protocol.ignore
-        self.query, self.gallery, self.one_pool = query, gallery, query is gallery
-        self.people, self.views = (
-            shared_codes(query.ids, gallery.ids),
-            person_camera_codes(query, gallery),
-        )
-        self.junk = np.flatnonzero(is_junk(gallery.ids))
-        self._junk_penalty = np.where(is_junk(gallery.ids), np.inf, 0).astype(np.float32)
-        self._calls_back = callable(ignore)
-        self._clothes = clothes
-        self.cameras = self._camera_codes() if protocol.own_camera_last else None
-        if clothes:
+        self.query, self.gallery = query, gallery
+        self.one_pool = query is gallery
+        self.people = shared_codes(query.ids, gallery.ids)  # the queries' and the gallery's, as are the views
+        self.views = person_camera_codes(query, gallery)
+        self.is_junk = is_junk(gallery.ids)
+        self.junk_images = int(self.is_junk.sum())
+        self._junk_penalty = np.where(self.is_junk, np.inf, 0).astype(np.float32)
+        self._clothes = protocol.clothes
+        if self._clothes:
             if query.clothes is None or gallery.clothes is None:
                 raise InputError(
                     "the data has no clothes labels; add query_clothes and gallery_clothes, or a clothes column"
                 )
             self._outfits = shared_codes(query.clothes, gallery.clothes)
-        self._ignore = ignore if ignore is None or callable(ignore) else self._as_mask(ignore, len(query)).__getitem__
+        self._ignore: Any = protocol.ignore
+        if self._ignore is not None and not callable(self._ignore):
+            self._ignore = self._as_mask(self._ignore, len(query))
+        # With the gallery sorted by person, each query's own images are one run of it.
         self._by_person = np.argsort(self.people[1], kind="stable")
         in_order = self.people[1][self._by_person]
         self._first = in_order.searchsorted(self.people[0])
-        self._images = np.where(is_junk(query.ids), 0, in_order.searchsorted(self.people[0], "right") - self._first)
+        self.own_images = in_order.searchsorted(self.people[0], "right") - self._first
+        self.own_images[is_junk(query.ids)] = 0
 
-    def reasons_to_ignore(self, queries: Array, gallery: Array) -> dict[str, Array]:
+    def reasons_to_ignore(self, queries: Any, gallery: Any) -> dict[str, Array]:
         """For pairs that show one person. Those that no reason marks are true matches."""
         reasons = {}
         if self.one_pool:
@@ -78,27 +76,27 @@ class Relevance:
 
     def relation(self, query: int, gallery: int) -> str:
         """Whether the gallery image is "right", "wrong" or "ignored" for the query."""
-        if gallery in self.junk:
+        if self.is_junk[gallery]:
             return "ignored"
         if self.people[0][query] != self.people[1][gallery]:
             return "wrong"
-        return "ignored" if any(self.reasons_to_ignore(np.array(query), np.array(gallery)).values()) else "right"
+        return "ignored" if any(self.reasons_to_ignore(query, gallery).values()) else "right"
 
     def has_match(self) -> Iterator[Array]:
         """For each query, a run of them at a time, by the labels alone."""
-        for queries in spans(len(self.query), BLOCK_ENTRIES // max(self._images.max(), 1)):
+        for queries in spans(len(self.query), BLOCK_ENTRIES // max(self.own_images.max(), 1)):
             row, _, counts, _ = self._same_person(queries)
-            yield np.isin(np.arange(queries.stop - queries.start), row[counts])
+            yield np.bincount(row[counts], minlength=queries.stop - queries.start) > 0
 
     def scorable(self) -> Self:
         """Refuse, before any distance is computed, labels that leave nothing to score."""
-        if len(self.junk) == len(self.gallery):
+        if self.is_junk.all():
             raise InputError(
                 "every gallery identity is -1, so nothing can be scored; reidlib search and cluster need no labels"
             )
-        if self.one_pool and self._images.max() < 2:
+        if self.one_pool and self.own_images.max() < 2:
             raise InputError("no identity has two images, so none has a match; are the identities row numbers?")
-        if not self._images.any():
+        if not self.own_images.any():
             raise InputError(
                 f"no query's identity appears in the gallery (query ids start with {self.query.ids[:1].item()!r}, "
                 f"gallery ids with {self.gallery.ids[:1].item()!r})"
@@ -115,16 +113,9 @@ class Relevance:
             )
         return self
 
-    def _camera_codes(self) -> list[Array]:
-        if self.query.cameras is None or self.gallery.cameras is None:
-            raise InputError("the data has no cameras, so a query's own cannot be ranked last")
-        return [codes.astype(np.int32) for codes in shared_codes(self.query.cameras, self.gallery.cameras)]
-
     def scope(self, ignored: Counter[str]) -> Scope:
-        people, reasons = (
-            len(np.unique(np.delete(self.people[1], self.junk))),
-            {"junk images": len(self.junk), **ignored},
-        )
+        people = len(np.unique(self.people[1][~self.is_junk]))
+        reasons = {"junk images": self.junk_images, **ignored}
         return Scope(len(self.gallery), people, self.query.cameras is not None, reasons, self.one_pool)
 
     def masked(self, distances: Any) -> Iterator[Block]:
@@ -132,29 +123,32 @@ class Relevance:
         for start, given in with_starts(as_blocks(distances, len(self.query), len(self.gallery), "ids")):
             yield from self._masked(start, given)
 
-    def each_masked(self, use: Callable[[Block], Result], distances: Any) -> list[Result]:
+    def each_masked(self, use: Callable[[Block], None], distances: Any) -> None:
         """`use` on each of `masked`, in several threads, unless the caller's own code makes the blocks or the mask."""
         shape = len(self.query), len(self.gallery)
         if isinstance(distances, np.ndarray):
             (matrix,) = as_blocks(distances, *shape, "ids")
             distances = Blocks(shape, BLOCK_ENTRIES // shape[1], lambda rows: [matrix[rows]])
-        if self._calls_back or not (isinstance(distances, Blocks) and distances.is_fresh and distances.shape == shape):
-            return list(map(use, self.masked(distances)))
-        found = distances.each(lambda start, given: list(map(use, self._masked(start, given))))
-        return [result for results in found for result in results]
+        is_ours = isinstance(distances, Blocks) and distances.is_fresh and distances.shape == shape
+        if is_ours and not callable(self._ignore):
+            distances.each(lambda start, given: list(map(use, self._masked(start, given))))
+        else:
+            for block in self.masked(distances):
+                use(block)
 
     def _masked(self, start: int, given: Array) -> Iterator[Block]:
         for part in spans(len(given), BLOCK_ENTRIES // len(self.gallery)):
-            block, queries = given[part], slice(start + part.start, start + part.stop)
-            require_rankable(block, "the distances", queries.start)
-            kind = np.promote_types(block.dtype, np.float32)
-            block = block.clip(-np.inf, np.finfo(kind).max, dtype=kind, order="C")  # +∞ ranks last, but counts
+            queries = slice(start + part.start, start + part.stop)
+            require_rankable(given[part], "the distances", queries.start)
+            kind = np.promote_types(given.dtype, np.float32)
+            block = given[part].clip(-np.inf, np.finfo(kind).max, dtype=kind, order="C")  # +∞ ranks last, but counts
             row, column, counts, ignored = self._same_person(queries)
             block[row[~counts], column[~counts]] = np.inf
-            if len(self.junk):
+            if self.junk_images:
                 block += self._junk_penalty
             if self._ignore is not None:
-                mask = self._as_mask(self._ignore(np.arange(queries.start, queries.stop)), len(block))
+                rows = np.arange(queries.start, queries.stop)
+                mask = self._as_mask(self._ignore(rows), len(rows)) if callable(self._ignore) else self._ignore[rows]
                 ignored["masked pairs"] = int(np.count_nonzero(mask & (block < np.inf)))
                 block[mask] = np.inf
                 counts &= ~mask[row, column]
@@ -162,17 +156,19 @@ class Relevance:
 
     def _same_person(self, queries: slice) -> tuple[Array, Array, Array, Counter[str]]:
         """The row and column of each pair that shows one person, whether it counts, and why the rest do not."""
-        images = self._images[queries]
+        images = self.own_images[queries]
         row = np.repeat(np.arange(len(images)), images)
         column = self._by_person[self._first[queries][row] + places_within(images)]
-        counts, ignored = np.ones(len(row), bool), Counter[str]()
+        counts = np.ones(len(row), bool)
+        ignored = Counter[str]()
         for reason, marked in self.reasons_to_ignore(queries.start + row, column).items():
             ignored[reason] = int(np.count_nonzero(counts & marked))
             counts &= ~marked
         return row, column, counts, ignored
 
     def _as_mask(self, values: ArrayLike, rows: int) -> Array:
-        mask, shape = as_array(values, "ignore"), (rows, len(self.gallery))
+        mask = as_array(values, "ignore")
+        shape = rows, len(self.gallery)
         if mask.dtype != bool or mask.shape != shape:
             raise InputError(f"ignore must give booleans of shape {shape}, not {mask.dtype.name} of shape {mask.shape}")
         return mask

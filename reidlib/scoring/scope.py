@@ -11,8 +11,8 @@ class Scope(NamedTuple):
     one_pool: bool = False
 
     def sentences(self, queries: int, identities: int, skipped: int, trials: int) -> str:
-        gallery = f"{_some(self.gallery, 'images' if self.one_pool else 'gallery images')} of "
-        gallery += _some(self.gallery_identities, "identities")
+        gallery = _some(self.gallery, "images" if self.one_pool else "gallery images")
+        gallery += f" of {_some(self.gallery_identities, 'identities')}"
         if trials:
             gallery = (
                 f"one random image of each identity, in each of {_some(trials, 'trials')} on one pool of {gallery}"
@@ -22,10 +22,14 @@ class Scope(NamedTuple):
         said = f"Scored {_some(queries, 'queries')} of {_some(identities, 'identities')} against {gallery}"
         said += f"; skipped {skipped:,} without a match." if skipped else "."
         if self.ignored is not None:
-            ignored = ", ".join(_some(count, what) for what, count in self.ignored.items() if count)
-            said += f" Ignored{' in the pool' * bool(trials)}: {ignored or 'nothing'}."
-        return said + " No cameras were used, so matches from a query's own camera count." * (not self.cameras)
+            ignored = ", ".join(_some(count, what) for what, count in self.ignored.items() if count) or "nothing"
+            said += f" Ignored in the pool: {ignored}." if trials else f" Ignored: {ignored}."
+        if not self.cameras:
+            said += " No cameras were used, so matches from a query's own camera count."
+        return said
 
 
 def _some(count: int, things: str) -> str:
-    return f"{count:,} {things}" if count != 1 else "1 " + things.replace("ies", "ys")[:-1]
+    if count == 1:
+        things = things.replace("ies", "y").removesuffix("s")
+    return f"{count:,} {things}"

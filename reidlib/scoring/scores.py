@@ -12,14 +12,24 @@ from numpy.typing import ArrayLike
 from reidlib.checks.arrays import Array, as_count, one_of, places_within
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import as_labels
-from reidlib.scoring.open_set import RATES, OperatingPoint, measure_name, remarks
+from reidlib.scoring.open_set import PAIR_RATES, STRANGER_RATES, OperatingPoint, remarks
 from reidlib.scoring.protocol import AP_KINDS as AP_KINDS
 from reidlib.scoring.scope import Scope
-from reidlib.scoring.table import Table
+from reidlib.scoring.table import ShownAsTables, Table
 from reidlib.scoring.uncertainty import interval
 
 MEASURES = ("rank1", "rank5", "rank10", "mAP", "mINP")
 AT_R = ("mAP_at_R", "R_precision")
+HEADINGS = {
+    "mAP_at_R": "MAP@R",
+    "R_precision": "R-precision",
+    "rank": "top-",
+    "tpr@": "TPR at FPR ",
+    "dir@": "DIR at FAR ",
+}
+# The arrays of `Scores` that have an entry for each query, and for each true match.
+PER_QUERY = ("match_counts", "query_ids", "query_files", "top")
+PER_MATCH = ("match_ranks", "match_rows", "ranks_in_other_cameras")
 
 
 class Trials(NamedTuple):
@@ -29,7 +39,7 @@ class Trials(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scores:
+class Scores(ShownAsTables):
     """What `evaluate` returns. Scores are fractions, averaged over the queries that have a match.
 
     With trials, a score is the mean over them, and the arrays hold one trial's queries after another's.
@@ -84,19 +94,19 @@ class Scores:
     @property
     def own_camera_last(self) -> Scores | None:
         """The scores with every image from a query's own camera ranked last, if `evaluate` was asked for them."""
-        if (ranks := self.ranks_in_other_cameras) is None:
+        if self.ranks_in_other_cameras is None:
             return None
-        return replace(self, match_ranks=ranks, ranks_in_other_cameras=None, top=self.top[:, :0], open_set=None)
+        return self._with_ranks(self.ranks_in_other_cameras)
 
     @property
     def queries(self) -> int:
         """How many queries were scored; with trials, in the average one."""
-        return round(np.count_nonzero(self.match_counts) / (self.trials.number if self.trials else 1))
+        return self._count(self.match_counts > 0)
 
     @property
     def skipped(self) -> int:
         """How many queries had no match, and so were not scored."""
-        return round(np.count_nonzero(self.match_counts == 0) / (self.trials.number if self.trials else 1))
+        return self._count(self.match_counts == 0)
 
     @property
     def mean_ap(self) -> float:
@@ -116,9 +126,11 @@ class Scores:
     @property
     def summary(self) -> str:
         """How many queries, gallery images and identities were scored, and what was ignored."""
-        counts = self.queries, self.identities, self.skipped, self.trials.number if self.trials else 0
-        said = [self.scope.sentences(*counts)] if self.scope else []
-        return " ".join(said + ([] if self.open_set is None else remarks(self.open_set)))
+        trials = self.trials.number if self.trials else 0
+        said = [self.scope.sentences(self.queries, self.identities, self.skipped, trials)] if self.scope else []
+        if self.open_set is not None:
+            said += remarks(self.open_set)
+        return " ".join(said)
 
     @property
     def map_at_r(self) -> float:
@@ -133,22 +145,22 @@ class Scores:
     @property
     def tpr_at_fpr(self) -> dict[str, float] | None:
         """By false-positive rate, such as "0.001": the share of same-identity pairs that are accepted."""
-        return {rate: mean_of(self, name) for rate, name in self._rates("tpr_at_fpr").items()} or None
+        return self._accepted(PAIR_RATES) or None
 
     @property
     def dir_at_far(self) -> dict[str, float] | None:
         """By false-alarm rate: how often the nearest image is right and accepted. None if all queries have a match."""
-        return {rate: mean_of(self, name) for rate, name in self._rates("dir_at_far").items()} or None
+        return self._accepted(STRANGER_RATES) or None
 
     @property
     def thresholds(self) -> dict[str, dict[str, float]] | None:
         """For "tpr_at_fpr" and "dir_at_far", by rate: the distance below which a pair is accepted."""
-        points = self.open_set or {}
-        return (
-            {k: {rate: points[name].threshold for rate, name in self._rates(k).items()} for k in RATES}
-            if points
-            else None
-        )
+        if not self.open_set:
+            return None
+        return {
+            kind: {rate: self.open_set[name].threshold for name, rate in rates.items() if name in self.open_set}
+            for kind, rates in (("tpr_at_fpr", PAIR_RATES), ("dir_at_far", STRANGER_RATES))
+        }
 
     def rank(self, k: int) -> float:
         """The share of queries with a match among their first `k` results."""
@@ -156,12 +168,10 @@ class Scores:
 
     def cmc(self, max_rank: int = 50) -> Array:
         """`rank(1)` to `rank(max_rank)`, as an array of shape (max_rank,)."""
-        scored, size = self.match_counts > 0, as_count(max_rank, "max_rank")
-        first, weights = (
-            np.minimum(self.per_query("first")[scored], size + 1).astype(int),
-            weights_of(self, "first")[scored],
-        )
-        return np.cumsum(np.bincount(first, weights, size + 2))[1:-1] / weights.sum()
+        beyond = as_count(max_rank, "max_rank") + 1
+        first = np.fmin(self.per_query("first"), beyond).astype(int)
+        weights = weights_of(self, "first")
+        return np.bincount(first, weights, beyond)[1:beyond].cumsum() / weights.sum()
 
     def with_ap(self, kind: str) -> Scores:
         """The same ranking under another kind of AP."""
@@ -173,27 +183,28 @@ class Scores:
         `measure` is "mAP", "mINP", "mAP_at_R", "R_precision", "rank1", "rank5" …; "first", the rank of the first
         match; or an open-set one, such as "tpr@0.001" or "dir@0.1".
         """
-        matches = self.match_counts[self.match_counts > 0]
-        starts = np.cumsum(matches) - matches
+        ranks = self.match_ranks
+        has_match = self.match_counts > 0
+        matches = self.match_counts[has_match]
+        starts = matches.cumsum() - matches
         if measure == "mAP":
-            scored = _average_precisions(self.match_ranks, matches, starts, self.ap)
+            scored = _average_precisions(ranks, matches, starts, self.ap)
         elif measure == "mINP":
-            scored = matches / self.match_ranks[starts + matches - 1]
+            scored = matches / ranks[starts + matches - 1]
         elif measure in AT_R:
-            within = self.match_ranks <= np.repeat(matches, matches)
-            worth = (places_within(matches) + 1) / self.match_ranks if measure == "mAP_at_R" else 1.0
-            scored = np.add.reduceat(within * worth, starts) / matches
+            worth = (places_within(matches) + 1) / ranks if measure == "mAP_at_R" else 1.0
+            scored = np.add.reduceat(worth * (ranks <= matches.repeat(matches)), starts) / matches
         elif self.open_set and measure in self.open_set:
-            scored = self.open_set[measure].accepted[self.match_counts > 0] / (matches if "tpr" in measure else 1)
+            scored = self.open_set[measure].accepted[has_match] / (matches if measure in PAIR_RATES else 1)
         elif measure == "first":
-            scored = self.match_ranks[starts]
-        elif cut := re.fullmatch(r"rank([1-9][0-9]*)", measure):
-            scored = self.match_ranks[starts] <= int(cut[1])
+            scored = ranks[starts]
+        elif re.fullmatch(r"rank[1-9][0-9]*", measure):
+            scored = ranks[starts] <= int(measure.removeprefix("rank"))
         else:
             known = ", ".join(["mAP", "mINP", *AT_R, *(self.open_set or ()), "first"])
             raise InputError(f"the measure must be {known}, or rank and a number, not {measure!r}")
-        values = np.full(len(self.match_counts), np.nan)
-        values[self.match_counts > 0] = scored
+        values = np.full(len(has_match), np.nan)
+        values[has_match] = scored
         return values
 
     def interval(self, measure: str = "mAP") -> tuple[float, float]:
@@ -202,14 +213,16 @@ class Scores:
 
     def per_trial(self, measure: str = "mAP") -> Array:
         """Each trial's score, of shape (trials,). Without trials, the one score."""
-        values, weights = self.per_query(measure), weights_of(self, measure)
-        trial = self.trials.trial if self.trials else np.zeros(len(values), int)
-        totals, sizes = np.bincount(trial, np.nan_to_num(values) * weights), np.bincount(trial, weights)
-        return totals[sizes > 0] / sizes[sizes > 0]
+        if not self.trials:
+            return np.array([mean_of(self, measure)])
+        weights = weights_of(self, measure)  # which add up to 1 in each trial
+        totals = np.bincount(self.trials.trial, np.nan_to_num(self.per_query(measure)) * weights)
+        return totals[np.unique(self.trials.trial[weights > 0])]
 
     def std(self, measure: str = "mAP") -> float:
         """The sample standard deviation over the trials. NaN with fewer than two."""
-        return float(values.std(ddof=1)) if len(values := self.per_trial(measure)) > 1 else np.nan
+        values = self.per_trial(measure)
+        return float(values.std(ddof=1)) if len(values) > 1 else np.nan
 
     def by(self, query_labels: ArrayLike, gallery_labels: ArrayLike | None = None) -> dict[Any, Scores]:
         """The scores of each group of queries. Groups without a true match are left out.
@@ -227,9 +240,10 @@ class Scores:
         >>> list(scores.by(data.query.cameras, data.gallery.cameras))
         [(1, 2), (2, 1)]
         """
-        rows = self.trials.row if self.trials else slice(None)
         images = self.scope.gallery if self.scope else None
-        labels = as_labels(query_labels, "query labels", images if self.trials else len(self.query_ids))[rows]
+        labels = as_labels(query_labels, "query labels", images if self.trials else len(self.query_ids))
+        if self.trials:
+            labels = labels[self.trials.row]
         groups = {label: self._part(np.flatnonzero(labels == label)) for label in np.unique(labels).tolist()}
         if gallery_labels is not None:
             theirs = as_labels(gallery_labels, "gallery labels", images)
@@ -242,35 +256,36 @@ class Scores:
 
     def _part(self, queries: Array) -> Scores:
         counts = self.match_counts[queries]
-        kept = np.repeat((np.cumsum(self.match_counts) - self.match_counts)[queries], counts) + places_within(counts)
-        columns = dict.fromkeys(["match_ranks", "match_rows", "ranks_in_other_cameras"], kept)
-        columns |= dict.fromkeys(["match_counts", "query_ids", "query_files", "top"], queries)
-        return replace(
-            self,
-            **{name: array[rows] for name, rows in columns.items() if (array := getattr(self, name)) is not None},
-            scope=self.scope and self.scope._replace(ignored=None),
-            open_set=self.open_set
-            and {name: p._replace(accepted=p.accepted[queries]) for name, p in self.open_set.items()},
-            trials=self.trials and Trials(self.trials.number, self.trials.trial[queries], self.trials.row[queries]),
-        )
+        matches = (self.match_counts.cumsum()[queries] - counts).repeat(counts) + places_within(counts)
+        changes = {}
+        for name, array in vars(self).items():
+            if name in PER_QUERY + PER_MATCH and array is not None:
+                changes[name] = array[queries if name in PER_QUERY else matches]
+        if self.scope:
+            changes["scope"] = self.scope._replace(ignored=None)
+        if self.open_set:
+            changes["open_set"] = {name: p._replace(accepted=p.accepted[queries]) for name, p in self.open_set.items()}
+        if self.trials:
+            number, trial, row = self.trials
+            changes["trials"] = Trials(number, trial[queries], row[queries])
+        return replace(self, **changes)
 
     def _matching(self, kept: Array) -> Scores:
         """With the other true matches ignored, each of these moves up by as many as stood before it."""
-        query = np.repeat(np.arange(len(self.match_counts)), self.match_counts)
-        counts = np.bincount(query[kept], minlength=len(self.match_counts))
-        ranks = (self.match_ranks - places_within(self.match_counts))[kept] + places_within(counts)
-        rows = None if self.match_rows is None else self.match_rows[kept]
-        bare = replace(self, top=self.top[:, :0], open_set=None, ranks_in_other_cameras=None)
-        return replace(bare, match_ranks=ranks, match_rows=rows, match_counts=counts)
+        before = self.match_counts
+        counts = np.bincount(np.arange(len(before)).repeat(before)[kept], minlength=len(before))
+        ranks = (self.match_ranks - places_within(before))[kept] + places_within(counts)
+        return replace(self._with_ranks(ranks), match_rows=np.compress(kept, self.match_rows), match_counts=counts)
 
-    def _rates(self, kind: str) -> dict[str, str]:
-        return {rate: name for rate in RATES[kind] if (name := measure_name(kind, rate)) in (self.open_set or ())}
+    def _with_ranks(self, ranks: Array) -> Scores:
+        """Without what depended on the ranks that these replace."""
+        return replace(self, match_ranks=ranks, ranks_in_other_cameras=None, top=self.top[:, :0], open_set=None)
 
-    def __repr__(self) -> str:
-        return "\n".join(map(repr, self._tables()))
+    def _count(self, marked: Array) -> int:
+        return round(marked.sum() / (self.trials.number if self.trials else 1))
 
-    def _repr_html_(self) -> str:
-        return "".join(table._repr_html_() for table in self._tables())
+    def _accepted(self, rates: dict[str, str]) -> dict[str, float]:
+        return {rate: mean_of(self, name) for name, rate in rates.items() if name in (self.open_set or ())}
 
     def _tables(self) -> list[Table]:
         measures = shown_measures(self)
@@ -288,7 +303,7 @@ class Scores:
 
 def weights_of(scores: Scores, measure: str) -> Array:
     """Each query's say in the mean. TPR is a share of pairs, not of queries; and every trial has the same say."""
-    weights = scores.match_counts if measure.startswith("tpr") else np.minimum(scores.match_counts, 1)
+    weights = scores.match_counts if measure in PAIR_RATES else np.minimum(scores.match_counts, 1)
     if scores.trials is None:
         return weights
     return weights / np.maximum(np.bincount(scores.trials.trial, weights), 1)[scores.trials.trial]
@@ -300,27 +315,28 @@ def mean_of(scores: Scores, measure: str) -> float:
 
 
 def percent(scores: Scores, measure: str) -> str:
-    spread = scores.std(measure) if scores.trials else np.nan
+    spread = scores.std(measure)
     return f"{mean_of(scores, measure):.1%}" + ("" if np.isnan(spread) else f" ± {100 * spread:.1f}")
 
 
 def shown_measures(scores: Scores) -> tuple[str, ...]:
     """Metric learning, whose data is one pool, reports two more."""
-    return (*MEASURES, *AT_R) if scores.scope and scores.scope.one_pool and not scores.trials else MEASURES
+    return MEASURES + AT_R if scores.scope and scores.scope.one_pool and not scores.trials else MEASURES
 
 
 def heading(measure: str, ap: str) -> str:
-    names = {"mAP": f"mAP ({ap})", "mAP_at_R": "MAP@R", "R_precision": "R-precision"}
-    return names.get(measure) or measure.replace("rank", "top-").replace("tpr@", "TPR at FPR ").replace(
-        "dir@", "DIR at FAR "
-    )
+    if measure == "mAP":
+        return f"mAP ({ap})"
+    for name, words in HEADINGS.items():
+        measure = measure.replace(name, words)
+    return measure
 
 
 def _average_precisions(ranks: Array, matches: Array, starts: Array, kind: str) -> Array:
     found = places_within(matches) + 1
     precision = found / ranks
     if kind == "eleven-point":
-        total = np.repeat(matches, matches)
+        total = matches.repeat(matches)
         levels = (np.where(10 * found >= tenths * total, precision, 0) for tenths in range(11))
         return np.mean([np.maximum.reduceat(level, starts) for level in levels], axis=0)
     if kind == "trapezoid":

@@ -3,30 +3,26 @@
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from reidlib.scoring.markup import escape
 
+Row = Sequence[Any]
 
-class Cell(NamedTuple):
-    """A cell that LaTeX sets in a way of its own, such as in bold."""
 
-    text: str
-    latex: str
-
-    def __str__(self) -> str:
-        return self.text
+class Latex(str):
+    """A cell that is LaTeX already."""
 
     def to_latex(self) -> str:
-        return self.latex
+        return self
 
 
 @dataclass(frozen=True, repr=False)
 class Table:
     """A cell is shown as `str` gives it, and stays text in every format, unless it has a `to_latex` of its own."""
 
-    header: Sequence[Any]
-    rows: Sequence[Sequence[Any]]
+    header: Row
+    rows: Sequence[Row]
     footnote: str = ""
     columns: str = ""  # LaTeX's letter for each column; by default all are "l"
 
@@ -34,7 +30,7 @@ class Table:
         cells = [list(map(str, row)) for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        return "\n".join([*lines, self.footnote]).rstrip()
+        return "\n".join([*lines, self.footnote] if self.footnote else lines)
 
     def _repr_html_(self) -> str:
         body = [_html_row("td", row) for row in self.rows]
@@ -53,10 +49,23 @@ class Table:
         return "\n".join(lines) + "\n\\end{tabular}\n"
 
 
-def _html_row(tag: str, row: Sequence[Any]) -> str:
+class ShownAsTables:
+    """A result that prints as its tables, and shows as them in a notebook."""
+
+    def _tables(self) -> list[Table]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self._tables()))
+
+    def _repr_html_(self) -> str:
+        return "".join(map(Table._repr_html_, self._tables()))
+
+
+def _html_row(tag: str, row: Row) -> str:
     cells = "".join(f'<{tag} style="text-align:left">{html.escape(str(cell))}</{tag}>' for cell in row)
     return f"<tr>{cells}</tr>"
 
 
-def _latex_row(row: Sequence[Any]) -> str:
+def _latex_row(row: Row) -> str:
     return " & ".join(cell.to_latex() if hasattr(cell, "to_latex") else escape(cell) for cell in row) + r" \\"

@@ -1,98 +1,106 @@
 """Gathering scores from masked blocks: of the whole gallery, or of random ones with one image for each identity."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import is_junk
+from reidlib.checks.labels import is_junk, shared_codes
 from reidlib.scoring.open_set import OpenSet, OperatingPoint
 from reidlib.scoring.protocol import Protocol
 from reidlib.scoring.ranks import best_columns, ranks_of
 from reidlib.scoring.relevance import Block, Relevance
 from reidlib.scoring.scope import Scope
-from reidlib.scoring.scores import Scores, Trials
+from reidlib.scoring.scores import PER_MATCH, PER_QUERY, Scores, Trials
 
 
 class Tally:
     """Of all pairs, or with `drawn`, of those rows of one pool as the gallery and the others as the queries."""
 
     def __init__(self, relevance: Relevance, protocol: Protocol, drawn: Array | None) -> None:
-        self._cameras, self._ap = relevance.cameras, protocol.ap
-        self._query, self._top, self._drawn = (
-            relevance.query,
-            int(min(protocol.top or 0, len(relevance.gallery))),
-            drawn,
-        )
-        self._size = len(relevance.gallery) - len(relevance.junk) if drawn is None else len(drawn)
+        self._query, self._gallery = relevance.query, relevance.gallery
+        self._protocol = protocol
+        self._drawn = drawn
         self._in_play = ~(is_junk(self._query.ids) & relevance.one_pool)  # in one pool, junk is no stranger either
-        self.rows = np.arange(len(self._query))
+        self.rows = np.arange(len(self._query))  # those that are queries
+        self._size = len(self._gallery) - relevance.junk_images
         if drawn is not None:
-            self.rows = np.setdiff1d(np.flatnonzero(self._in_play), drawn)
+            self.rows = np.setdiff1d(self.rows[self._in_play], drawn)
+            self._size = len(drawn)
+        if protocol.own_camera_last:
+            self._cameras = [
+                codes.astype(np.int32) for codes in shared_codes(self._query.cameras, self._gallery.cameras)
+            ]
         self._open_set = OpenSet(len(self.rows) * self._size) if protocol.open_set else None
-        self._parts: dict[int, tuple[Array, ...]] = {}
+        self._parts: dict[int, Scores] = {}
 
-    def add(self, masked: Block) -> None:
+    def add(self, block: Block) -> None:
         """In any order, and from any thread."""
-        start, block, row, column, _ = masked
-        asking, in_gallery = self.rows[slice(*self.rows.searchsorted([start, start + len(block)]))] - start, column
+        start, distances, row, column, ignored = block
+        first, last = self.rows.searchsorted([start, start + len(distances)])
+        queries = self.rows[first:last]
+        gallery_rows = column
         if self._drawn is not None:
-            kept = np.isin(row, asking) & np.isin(column, self._drawn)
-            block, in_gallery = block[np.ix_(asking, self._drawn)], column[kept]
-            row, column = asking.searchsorted(row[kept]), self._drawn.searchsorted(in_gallery)
-        ranks = ranks_of(block, row, column)
+            kept = np.isin(start + row, queries) & np.isin(column, self._drawn)
+            gallery_rows = column[kept]
+            distances = distances[np.ix_(queries - start, self._drawn)]
+            row = queries.searchsorted(start + row[kept])
+            column = self._drawn.searchsorted(gallery_rows)
+        ranks = ranks_of(distances, row, column)
         order = np.lexsort((ranks, row))
-        best = best_columns(block, self._top) if self._top else np.empty((len(block), 0), np.int64)
-        self._parts[start] = ranks[order], in_gallery[order], np.bincount(row, minlength=len(block)), best
-        if self._cameras is not None:  # no true match is from the query's camera, so they keep their order
-            own = self._cameras[0][start : start + len(block), None] == self._cameras[1]
-            self._parts[start] += (ranks_of(np.where(own, np.inf, block), row, column)[order],)
+        in_other_cameras = None
+        if self._protocol.own_camera_last:  # no true match is from the query's camera, so they keep their order
+            own = self._cameras[0][queries, None] == self._cameras[1]
+            in_other_cameras = ranks_of(np.where(own, np.inf, distances), row, column)[order]
+        self._parts[start] = Scores(
+            match_ranks=ranks[order],
+            match_rows=gallery_rows[order],
+            match_counts=np.bincount(row, minlength=len(queries)),
+            gallery_size=self._size,
+            query_ids=self._query.ids[queries],
+            query_files=None if self._query.files is None or self._protocol.trials else self._query.files[queries],
+            ap=self._protocol.ap,
+            top=best_columns(distances, int(self._protocol.top or 0)),
+            ranks_in_other_cameras=in_other_cameras,
+        )
         if self._open_set:
-            block[~self._in_play[start + asking]] = np.inf
-            self._open_set.add(start, block, row, column)
+            distances[~self._in_play[queries]] = np.inf
+            self._open_set.add(Block(start, distances, row, column, ignored))
 
     def scores(self, scope: Scope) -> Scores:
-        ranks, columns, counts, best, *elsewhere = map(
-            np.concatenate, zip(*(self._parts[at] for at in sorted(self._parts)), strict=True)
-        )
-        if not len(ranks):
+        scores = joined([self._parts.pop(start) for start in sorted(self._parts)])
+        if not scores.queries:
             raise InputError(
                 f"{'the mask' if self._drawn is None else 'a random gallery'} leaves no query a true match"
             )
-        files = None if self._query.files is None else self._query.files[self.rows]
-        scores = Scores(ranks, counts, self._size, self._query.ids[self.rows], self._ap, best, files, scope, columns)
-        points = self._open_set.points(counts, scores.per_query("rank1") == 1) if self._open_set else None
-        return replace(scores, open_set=points, ranks_in_other_cameras=elsewhere[0] if elsewhere else None)
+        points = self._open_set.points(scores.match_counts, scores.per_query("rank1") == 1) if self._open_set else None
+        return replace(scores, scope=scope, open_set=points)
 
 
-def random_galleries(relevance: Relevance, protocol: Protocol) -> list[Array]:
+def random_galleries(relevance: Relevance, trials: int, seed: int) -> Iterator[Array]:
     """For each trial, one row of every identity, in ascending order. How the identities are named plays no part."""
-    if not relevance.one_pool:
-        raise InputError("trials draw their galleries from one pool; give features and ids without a split")
-    rng, known = np.random.default_rng(protocol.seed), np.flatnonzero(~is_junk(relevance.query.ids))
-    orders = (rng.permutation(known) for _ in range(int(protocol.trials or 0)))
-    return [np.sort(order[np.unique(relevance.people[0][order], return_index=True)[1]]) for order in orders]
+    rng = np.random.default_rng(seed)
+    for _ in range(trials):
+        shuffled = rng.permutation(np.flatnonzero(~relevance.is_junk))
+        _, firsts = np.unique(relevance.people[0][shuffled], return_index=True)
+        yield np.sort(shuffled[firsts])
 
 
 def across_trials(results: list[Scores], rows: list[Array]) -> Scores:
     """One result whose queries are those of every trial, one trial after another."""
-    joined = {
-        field: np.concatenate([getattr(result, field) for result in results])
-        for field in ("match_ranks", "match_rows", "match_counts", "query_ids", "top")
-    }
-    points = None
-    if results[0].open_set is not None:
-        each = [result.open_set or {} for result in results]
-        points = {
-            name: _mean_point([found[name] for found in each])
-            for name in each[0]
-            if all(name in found for found in each)
-        }
-    trials = Trials(len(results), np.repeat(np.arange(len(rows)), list(map(len, rows))), np.concatenate(rows))
-    return replace(results[0], **joined, query_files=None, open_set=points, trials=trials)  # type: ignore[arg-type]
+    trials = Trials(len(rows), np.arange(len(rows)).repeat(list(map(len, rows))), np.concatenate(rows))
+    each = [result.open_set for result in results if result.open_set is not None]
+    points = {}
+    for name in each[0] if each else ():
+        if all(name in found for found in each):
+            thresholds, impostors, accepted = zip(*(found[name] for found in each), strict=True)
+            points[name] = OperatingPoint(float(np.mean(thresholds)), min(impostors), np.concatenate(accepted))
+    return replace(joined(results), trials=trials, open_set=points if each else None)
 
 
-def _mean_point(points: list[OperatingPoint]) -> OperatingPoint:
-    thresholds, impostors, accepted = zip(*points, strict=True)
-    return OperatingPoint(float(np.mean(thresholds)), min(impostors), np.concatenate(accepted))
+def joined(parts: list[Scores]) -> Scores:
+    """The queries of these results, one after another."""
+    names = [name for name in PER_QUERY + PER_MATCH if getattr(parts[0], name) is not None]
+    return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})

@@ -12,6 +12,8 @@ LEVEL = 0.95
 RESAMPLES = 2000
 RESAMPLES_AT_ONCE = 100
 SIGN_FLIPS = 9999
+ROUNDING = 1e-12  # scores that differ by less are equal
+BEYOND_ANY_FLIP = 7  # standard deviations: by Hoeffding's bound, fewer than one flip in 10¹⁰ goes so far
 
 
 def interval(values: Array, ids: Array, weights: Array | None = None) -> tuple[float, float]:
@@ -24,7 +26,7 @@ def interval(values: Array, ids: Array, weights: Array | None = None) -> tuple[f
     means = []
     for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
         drawn = rng.integers(people, size=(RESAMPLES_AT_ONCE, people))
-        means.append(totals.take(drawn).sum(axis=1) / counts.take(drawn).sum(axis=1))
+        means.append(totals[drawn].sum(axis=1) / counts[drawn].sum(axis=1))
     # Hesterberg's expansion: plain percentiles are too narrow for few identities, as z is against t.
     t = scipy.special.stdtrit(people - 1, (1 + LEVEL) / 2)
     upper = scipy.special.ndtr(t * np.sqrt(people / (people - 1)))
@@ -34,27 +36,26 @@ def interval(values: Array, ids: Array, weights: Array | None = None) -> tuple[f
 def paired_p_value(differences: Array, ids: Array, weights: Array | None = None) -> float:
     """Two-sided: if the methods were alike, each identity's total difference could have either sign."""
     totals = _by_identity(differences, ids, weights)[0]
-    totals = totals[np.abs(totals) > 1e-12]
+    totals = totals[np.abs(totals) > ROUNDING]
     if len(totals) < 2:
         return 1.0
-    if totals.sum() ** 2 > 50 * (totals @ totals):  # by Hoeffding's bound, no flip would come near: spare them
+    if abs(totals.sum()) > BEYOND_ANY_FLIP * np.linalg.norm(totals):
         return 1 / (SIGN_FLIPS + 1)
     rng = np.random.default_rng(0)
-    return float(
-        scipy.stats.monte_carlo_test(
-            np.ones(len(totals)),
-            lambda size: 2 * rng.integers(2, size=size, dtype=np.int8) - 1,
-            lambda signs, axis: np.round(np.abs(signs @ totals), 9),  # rounded, so that equal sums tie
-            n_resamples=SIGN_FLIPS,
-            batch=500,
-            alternative="greater",
-        ).pvalue
+    test = scipy.stats.monte_carlo_test(
+        np.ones(len(totals)),
+        lambda size: 2 * rng.integers(2, size=size, dtype=np.int8) - 1,
+        lambda signs, axis: np.abs(signs @ totals).round(9),  # so that equal sums tie
+        n_resamples=SIGN_FLIPS,
+        batch=500,
+        alternative="greater",
     )
+    return float(test.pvalue)
 
 
 def welch_p_value(first: Sequence[float], second: Sequence[float]) -> float:
     """Two-sided, for the scores of independent runs of training. Runs that do not vary at all settle nothing."""
-    if max(np.ptp(first), np.ptp(second)) < 1e-12:
+    if max(np.ptp(first), np.ptp(second)) < ROUNDING:
         return 1.0
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one side's runs may all score alike
         return float(scipy.stats.ttest_ind(first, second, equal_var=False).pvalue)
