@@ -82,17 +82,14 @@ def _from_distances(
     space = GivenDistances(q_g_dist, q_q_dist, g_g_dist)
     (among_queries, across), (_, among_gallery) = space.parts
     if local_distmat is not None:
-        local, first = as_matrix(local_distmat, "the distances in local_distmat"), space.queries
-        if local.shape != (space.size, space.size):
-            raise InputError(f"local_distmat must be of shape {space.size, space.size}, not {local.shape}")
-        pairs = (
-            (across, local[:first, first:]),
-            (among_queries, local[:first, :first]),
-            (among_gallery, local[first:, first:]),
-        )
-        space = GivenDistances(
-            *(np.sqrt(np.maximum(add if only_local else add + np.square(part), 0)) for part, add in pairs)
-        )
+        squared = as_matrix(local_distmat, "the distances in local_distmat")
+        if squared.shape != (space.size, space.size):
+            raise InputError(f"local_distmat must be of shape {space.size, space.size}, not {squared.shape}")
+        if not only_local:
+            squared = squared + np.block(space.parts) ** 2
+        whole = np.sqrt(squared.clip(0))
+        split = space.queries
+        space = GivenDistances(whole[:split, split:], whole[:split, :split], whole[split:, split:])
     elif only_local:
         raise InputError("only_local needs local_distmat")
     if space.queries > 1 and np.array_equal(across, among_queries) and np.array_equal(across, among_gallery):
@@ -115,9 +112,8 @@ def _from_features(
 ) -> Array:
     if local_distmat is None and not only_local:
         return rerank(probFea, galFea, k1, k2, lambda_value)
-    across, queries, gallery = (
-        np.sqrt(distances(*p)) for p in ((probFea, galFea), (probFea, probFea), (galFea, galFea))
-    )
+    across = np.sqrt(distances(probFea, galFea))
+    queries, gallery = np.sqrt(distances(probFea, probFea)), np.sqrt(distances(galFea, galFea))
     return _from_distances(across, queries, gallery, k1, k2, lambda_value, local_distmat, only_local)
 
 

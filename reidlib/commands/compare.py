@@ -1,17 +1,19 @@
 """`reidlib compare`: feature files against one another, or a paper's main table."""
 
-from argparse import Action, ArgumentParser, Namespace
+from argparse import Namespace
+from collections import defaultdict
+from functools import partial
+from itertools import cycle, repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from reidlib.checks.errors import InputError
 from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, add_method_flags, add_protocol_flags, path
 from reidlib.commands.scoring import print_json, scored
 from reidlib.data.files import replacing, require_free
 from reidlib.data.sources import files_of
-from reidlib.scoring.compare import CAVEAT, Comparison, compare
+from reidlib.scoring.compare import CAVEAT, compare
 from reidlib.scoring.runs import compare_runs
-from reidlib.scoring.scores import Scores
 from reidlib.scoring.storage import summarise
 
 SUMMARY = "test whether results on the same images differ, or make a paper's main table"
@@ -26,27 +28,24 @@ class Run(NamedTuple):
     data_set: str
     method: str
     source: Path
-    distances: Path | None
+    distances: Path | None = None
 
 
-class _InOrder(Action):
-    """A --method belongs to the --data-set before it."""
-
-    def __call__(self, parser: ArgumentParser, options: Namespace, values: Any, flag: str | None = None) -> None:
-        options.named = [*(options.named or []), (flag, *values)]
+class _DataSetWord(str):
+    """A word after --data-set. That flag and --method fill one list, as a method belongs to the data set before it."""
 
 
 def add_flags(add: Add) -> None:
     add("sources", type=path, nargs="*", metavar="DATA", help=f"the baseline, then the others; each is {DATA_HELP}")
     add("--distances", type=path, nargs="+", metavar="FILE", help="matrices to compare; DATA gives the labels")
-    in_order = {"action": _InOrder, "dest": "named", "nargs": "+"}
-    add(
+    in_order = partial(add, action="append", dest="named", nargs="+")
+    in_order(
         "--data-set",
-        **in_order,
+        type=_DataSetWord,
         metavar=("NAME", "LABELS"),
         help="start a data set; with LABELS, its runs are distances",
     )
-    add("--method", **in_order, metavar=("NAME", "DATA"), help="a row of the main table, with a file for each seed")
+    in_order("--method", metavar=("NAME", "DATA"), help="a row of the main table, with a file for each seed")
     add_method_flags(add)
     add_data_flags(add)
     add_protocol_flags(add)
@@ -60,33 +59,43 @@ def run(options: Namespace) -> None:
     runs = _named_runs(options) if options.named else _plain_runs(options.sources, options.distances)
     if len({(run.source.resolve(), run.distances and run.distances.resolve()) for run in runs}) < len(runs):
         raise InputError("the same data is named twice")
-    inputs = [file for run in runs for file in (*files_of(run.source), run.distances)]
     if options.latex:
+        inputs = [file for run in runs for file in (*files_of(run.source), run.distances)]
         require_free(options.latex, options.force, inputs)
-    results: dict[str, dict[str, list[Scores]]] = {}
-    protocol_uses = 0
+    results: dict = defaultdict(lambda: defaultdict(list))
+    took_protocol = False
     for data_set, method, source, distances in runs:
-        loaded, _, scores, groups = scored(options, source, distances, [options.latex])
-        protocol_uses, mark = protocol_uses + loaded.took_protocol, " (synthetic)" * loaded.data.synthetic
+        loaded, _, scores, groups = scored(options, source, distances, options.latex)
+        took_protocol |= loaded.took_protocol
+        if loaded.data.synthetic and options.named:
+            data_set += " (synthetic)"
+        elif loaded.data.synthetic:
+            method += " (synthetic)"
         del loaded  # one set of features in memory at a time
-        data_set, method = (data_set + mark, method) if options.named else (data_set, method + mark)
-        parts = {data_set: scores} | {
-            f"{data_set} {options.by} {label}".lstrip(): part for label, part in groups.items()
-        }
-        for name, part in parts.items():
-            results.setdefault(name, {}).setdefault(method, []).append(part)
-    if options.protocol and not protocol_uses:
+        results[data_set][method].append(scores)
+        for label, part in groups.items():
+            results[f"{data_set} {options.by} {label}".lstrip()][method].append(part)
+    if options.protocol and not took_protocol:
         raise InputError("each file has its own split, so --protocol does not apply")
 
     if options.named:
         table = compare_runs(results, measures=options.measures)
         text, latex, content = repr(table), table.to_latex(), table.to_dict()
     else:
-        text, latex, content = _pairwise(results, options.measures)
-    print_json(content) if options.json else print(text)
+        text, latex, content = _pairwise(results.pop(""), options.measures)
+        for name, methods in results.items():  # the parts, under --by
+            more_text, more_latex, part_content = _pairwise(methods, options.measures)
+            text += f"\n\n{name}\n{more_text}"
+            latex += f"\n% {' '.join(name.split())}\n{more_latex}"
+            content.setdefault("by", {})[name] = part_content
+        content["tests"] = CAVEAT
     if options.latex:
         with replacing(options.latex) as scratch:
             scratch.write_text(latex, "utf-8")
+    if options.json:
+        print_json(content)
+    else:
+        print(text)
 
 
 def _plain_runs(sources: list[Path], matrices: list[Path] | None) -> list[Run]:
@@ -95,11 +104,10 @@ def _plain_runs(sources: list[Path], matrices: list[Path] | None) -> list[Run]:
         raise InputError(
             "compare takes two or more DATA; or one, with two or more --distances; or --method NAME DATA ..."
         )
-    short = len({file.name for file in files}) == len(files)
-    return [
-        Run("", file.name if short else str(file), sources[number % len(sources)], file if matrices else None)
-        for number, file in enumerate(files)
-    ]
+    names = [file.name for file in files]
+    if len(set(names)) < len(names):
+        names = list(map(str, files))
+    return list(map(Run, repeat(""), names, cycle(sources), matrices or repeat(None)))
 
 
 def _named_runs(options: Namespace) -> list[Run]:
@@ -107,35 +115,29 @@ def _named_runs(options: Namespace) -> list[Run]:
         raise InputError("with --method, every file follows the name of its method")
     runs: list[Run] = []
     data_set, labels = "Results", None
-    for flag, name, *given in options.named:
-        files = list(map(path, given))
-        if flag == "--data-set" and len(files) < 2:
+    for name, *words in options.named:
+        files = list(map(path, words))
+        is_data_set = isinstance(name, _DataSetWord)
+        if is_data_set and len(files) < 2:
             data_set, labels = name, files[0] if files else None
-        elif flag == "--method" and files:
-            runs += [Run(data_set, name, labels or file, labels and file) for file in files]
+        elif files and not is_data_set:
+            runs += [Run(data_set, name, labels, file) if labels else Run(data_set, name, file) for file in files]
         else:
             raise InputError("write --data-set NAME, perhaps with one file of labels, then --method NAME DATA ...")
-    if options.named[-1][0] != "--method":
+    if is_data_set:
         raise InputError(f"no --method follows --data-set {data_set}")
     return runs
 
 
-def _pairwise(
-    results: dict[str, dict[str, list[Scores]]], measures: list[str] | None
-) -> tuple[str, str, dict[str, Any]]:
-    """Text, LaTeX and JSON: the whole, and under --by each part."""
-    named = {part: {name: scores for name, (scores,) in methods.items()} for part, methods in results.items()}
-    tables = {part: compare(scores, measures=measures) for part, scores in named.items()}
-
-    def content(part: str, table: Comparison) -> dict[str, Any]:
-        tests = {
-            name: {m: table.difference(name, m)._asdict() for m in table.measures} for name in list(named[part])[1:]
-        }
-        scores = {name: summarise(scores, intervals=True) for name, scores in named[part].items()}
-        return {"baseline": table.baseline, "scores": scores, "differences": tests}
-
-    whole, *parts = (content(part, table) for part, table in tables.items())
-    by = {"by": dict(zip(list(tables)[1:], parts, strict=True))} if parts else {}
-    text = "\n\n".join(f"{part}\n" * bool(part) + repr(table) for part, table in tables.items())
-    latex = "\n".join(f"% {' '.join(part.split())}\n" * bool(part) + table.to_latex() for part, table in tables.items())
-    return text, latex, whole | by | {"tests": CAVEAT}
+def _pairwise(methods: dict, measures: list[str] | None) -> tuple[str, str, dict]:
+    """The comparison of methods with one run each: as text, as LaTeX, and for JSON."""
+    scores = {name: runs[0] for name, runs in methods.items()}
+    table = compare(scores, measures=measures)
+    content = {
+        "baseline": table.baseline,
+        "scores": {name: summarise(scores[name], intervals=True) for name in scores},
+        "differences": {
+            name: {m: table.difference(name, m)._asdict() for m in table.measures} for name in list(scores)[1:]
+        },
+    }
+    return repr(table), table.to_latex(), content

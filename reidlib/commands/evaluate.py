@@ -22,6 +22,8 @@ from reidlib.scoring.scores import Scores, heading, percent, shown_measures
 from reidlib.scoring.storage import summarise
 from reidlib.scoring.table import Table
 
+DEFAULT_TOP = 10
+REPORTED = ("tracks", "multi_query", "clothes", "seed")  # flags that the scores themselves do not show
 SUMMARY = "score a feature file under one method and protocol"
 EXAMPLES = [
     "features.npz",
@@ -49,14 +51,13 @@ def add_flags(add: Add) -> None:
 
 
 def run(options: Namespace) -> None:
-    photo_folder, keeps_top = photo_folder_for(options, options.matches), options.matches or options.html
-    if options.top is not None and not keeps_top:
+    photo_folder = photo_folder_for(options, options.matches)
+    if options.matches or options.html:
+        options.top = DEFAULT_TOP if options.top is None else options.top
+    elif options.top is not None:
         raise InputError("--top needs --matches FILE or --html FILE")
-    top = (10 if options.top is None else options.top) if keeps_top else None
-    loaded, pipeline, scores, groups = scored(
-        options, options.data, options.distances, [options.matches, options.html], top
-    )
-    data, is_layumi = loaded.data, "query_f" in loaded.stored
+    loaded, pipeline, scores, groups = scored(options, options.data, options.distances, options.matches, options.html)
+    data = loaded.data
     if options.protocol and not loaded.took_protocol:
         raise InputError(f"{options.data} has its own split, so --protocol does not apply")
     if options.matches:
@@ -67,44 +68,44 @@ def run(options: Namespace) -> None:
         results = {"Given distances" if data.distances is not None else "Euclidean": scores}
         if pipeline != Pipeline():
             results = {
-                "Euclidean": Pipeline().evaluate(data, options.ap, top=top, clothes=options.clothes),
+                "Euclidean": Pipeline().evaluate(data, options.ap, top=options.top, clothes=options.clothes),
                 pipeline.flags: scores,
             }
         write_rank_lists(options.html, options.data.name, data, results, photo_folder)
-    # layumi's baseline reports the trapezoid kind, and counts a skipped query as 0. Its users get that figure too.
-    trapezoid = scores.with_ap("trapezoid").mean_ap
-    theirs = {"mAP_trapezoid": trapezoid, "mAP_layumi": trapezoid * scores.queries / (scores.queries + scores.skipped)}
     method, flags = (settings(pipeline), pipeline.flags) if data.distances is None else ({}, "")
-    protocol = {
-        name: value for name in ("tracks", "multi_query", "clothes", "seed") if (value := getattr(options, name))
-    }
-    if options.json:
-        result = summarise(scores, options.intervals) | (theirs if is_layumi else {})
-        result |= (
-            {"by": {label: summarise(part, options.intervals) for label, part in groups.items()}} if options.by else {}
+    protocol = {name: value for name, value in vars(options).items() if name in REPORTED and value}
+    result = summarise(scores, options.intervals and options.json)
+    result.update(method=method, flags=flags, protocol=protocol, synthetic=data.synthetic)
+    synthetic = " (synthetic data)" if data.synthetic else ""
+    title = f"{options.data}{synthetic}: {flags or 'given distances'}"
+    for name, value in protocol.items():
+        title += f" --{name.replace('_', '-')}" + ("" if value is True else f" {value}")
+    lines = [title, scores]
+    if "query_f" in loaded.stored:  # layumi's baseline reports the trapezoid kind, and counts a skipped query as 0
+        trapezoid = scores.with_ap("trapezoid")
+        result.update(
+            mAP_trapezoid=trapezoid.mean_ap,
+            mAP_layumi=trapezoid.mean_ap * scores.queries / (scores.queries + scores.skipped),
         )
-        print_json(result | {"method": method, "flags": flags, "protocol": protocol, "synthetic": data.synthetic})
-        return
-    setting = "".join(
-        f" --{name.replace('_', '-')}" + f" {value}" * (value is not True) for name, value in protocol.items()
-    )
-    print(f"{options.data}{' (synthetic data)' * data.synthetic}: {flags or 'given distances'}{setting}\n{scores!r}")
-    if is_layumi and (scores.ap != "trapezoid" or scores.skipped):
-        counting = ", counting skipped queries as 0" * bool(scores.skipped)
-        print(f"mAP (trapezoid), as layumi's baseline reports it: {theirs['mAP_layumi']:.1%}{counting}")
-    if options.by or options.intervals:
-        print("\n" + _breakdown(options.by or "", [("all", scores), *groups.items()], options.intervals))
+        if scores.ap != "trapezoid" or scores.skipped:
+            counting = ", counting skipped queries as 0" if scores.skipped else ""
+            lines.append(f"mAP (trapezoid), as layumi's baseline reports it: {result['mAP_layumi']:.1%}{counting}")
+    if options.json:
+        if options.by:
+            result["by"] = {label: summarise(part, options.intervals) for label, part in groups.items()}
+        print_json(result)
+    else:
+        if options.by or options.intervals:
+            lines += ["", _breakdown(options, scores, groups)]
+        print(*lines, sep="\n")
 
 
-def _breakdown(by: str, parts: list[tuple[str, Scores]], intervals: bool) -> str:
-    whole = parts[0][1]
-    measures = [*shown_measures(whole), *(m for m in whole.open_set or () if all(part.open_set for _, part in parts))]
-    rows = [
-        [
-            label,
-            f"{part.queries:,}",
-            *(with_interval(part, m, "%") if intervals else percent(part, m) for m in measures),
-        ]
-        for label, part in parts
-    ]
-    return repr(Table([by, "queries", *(heading(measure, whole.ap) for measure in measures)], rows))
+def _breakdown(options: Namespace, whole: Scores, groups: dict) -> Table:
+    measures = shown_measures(whole)
+    if whole.open_set and all(part.open_set for part in groups.values()):
+        measures += tuple(whole.open_set)
+    rows = []
+    for label, part in [("all", whole), *groups.items()]:
+        cells = [with_interval(part, m, "%") if options.intervals else percent(part, m) for m in measures]
+        rows.append([label, f"{part.queries:,}", *cells])
+    return Table([options.by, "queries", *(heading(measure, whole.ap) for measure in measures)], rows)

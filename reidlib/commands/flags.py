@@ -41,30 +41,33 @@ def add_protocol_flags(add: Add) -> None:
     add("--seed", type=int, metavar="S", help="of those galleries (default 0)")
     add(
         "--by",
+        default="",
         metavar="LABEL",
         help="also score by camera-pair, camera, id, clothes, or any other label of the queries",
     )
 
 
 def add_method_flags(add: Add) -> None:
-    def setting(flag: str, field: str, kind: type, meaning: str) -> None:
-        defaults = ", ".join(
-            f"{n} {entry.defaults[field]}" for n, entry in RERANKERS.items() if field in entry.defaults
-        )
-        add(flag, dest=field, type=kind, metavar="N" if kind is int else "X", help=f"{meaning} (default: {defaults})")
-
-    add("--merge-copies", action="store_const", const=True, help="let identical images take part once")
+    add("--merge-copies", action="store_true", default=None, help="let identical images take part once")
     add("--metric", choices=METRICS, metavar="NAME", help=f"{', '.join(METRICS)} (default euclidean)")
-    add("--centre-cameras", action="store_const", const=True, help="subtract each camera's mean")
+    add("--centre-cameras", action="store_true", default=None, help="subtract each camera's mean")
     add("--adapt", type=int, metavar="N", help="learn a metric from test images that are mutual N nearest")
-    add("--adapt-averaged", action="store_const", const=True, help="look for those pairs among the averaged vectors")
+    add("--adapt-averaged", action="store_true", default=None, help="look for those pairs among the averaged vectors")
     add("--average", type=int, metavar="N", help="move each vector towards its N nearest")
     add("--rerank", choices=RERANKERS, metavar="NAME", help=", ".join(RERANKERS))
-    setting("--k1", "k1", int, "the re-ranker's neighbourhood")
-    setting("--k2", "k2", int, "neighbours that it averages")
-    setting("--lambda", "lambda_value", float, "weight of the original distance; for cheb-gr, deviations")
+    add("--k1", type=int, metavar="N", help=f"the re-ranker's neighbourhood {_defaults('k1')}")
+    add("--k2", type=int, metavar="N", help=f"neighbours that it averages {_defaults('k2')}")
+    meaning = f"weight of the original distance; for cheb-gr, deviations {_defaults('lambda_value')}"
+    add("--lambda", dest="lambda_value", type=float, metavar="X", help=meaning)
     add("--auto", action="store_true", help="choose all of the above, without test identities")
     add_device_flag(add)
+
+
+def _defaults(setting: str) -> str:
+    listed = ", ".join(
+        f"{name} {entry.defaults[setting]}" for name, entry in RERANKERS.items() if setting in entry.defaults
+    )
+    return f"(default: {listed})"
 
 
 def add_device_flag(add: Add) -> None:
@@ -78,7 +81,7 @@ def add_device_flag(add: Add) -> None:
 
 def method_settings(options: Namespace) -> dict[str, Any]:
     """The fields of a `Pipeline` that the flags set."""
-    given = {step: value for step in STEPS if (value := getattr(options, step)) is not None}
+    given = {name: value for name, value in vars(options).items() if name in STEPS and value is not None}
     if options.auto and given:
         raise InputError("--auto chooses the whole method, so it takes no --metric, --rerank or their settings")
     return given
@@ -96,6 +99,8 @@ def photo_folder_for(options: Namespace, *others: Path | None) -> PhotoFolder | 
     outputs = [output.resolve() for output in (options.html, *others) if output]
     if len(set(outputs)) < len(outputs):
         raise InputError("two outputs are given the same file")
-    if options.images and options.html.exists():
+    if not options.images:
+        return None
+    if options.html.exists():
         require_free(options.html, options.force, photos_under(options.images))
-    return PhotoFolder(options.images) if options.images else None
+    return PhotoFolder(options.images)

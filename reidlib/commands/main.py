@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from functools import cache
+from typing import NoReturn
 
 from reidlib import __version__
 from reidlib.checks.errors import InputError, InputWarning
@@ -28,7 +29,8 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may have letters that the terminal's encoding lacks
         sys.stdout.reconfigure(errors="backslashreplace")
-    options, unparsed = (parser := _parser()).parse_known_args(arguments)
+    parser = _parser()
+    options, unparsed = parser.parse_known_args(arguments)
     if "sources" in options and not any(word.startswith("-") for word in unparsed):  # files that follow a flag
         options.sources += map(path, unparsed)
     elif unparsed:
@@ -37,7 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)
-            warnings.showwarning = _warning_printer()
+            say_once = cache(_fail)
+            warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")  # type: ignore[assignment]
             options.run(options)
     except InputError as error:
         return _fail(str(error))
@@ -60,36 +63,24 @@ def _fail(message: str, status: int = 1) -> int:
     return status
 
 
-def _warning_printer() -> Callable[..., None]:
-    shown = set()
-
-    def show(message: object, *_: Any, **__: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            _fail(f"warning: {message}")
-
-    return show
-
-
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        # An abbreviation that works today would stop working when a later flag shares its start.
-        super().__init__(**options, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter)
-
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
 def _parser() -> argparse.ArgumentParser:
-    def examples(*names: str, most: int | None = None) -> str:
-        return "examples:" + "".join(f"\n  reidlib {n} {line}" for n in names for line in COMMANDS[n].EXAMPLES[:most])
-
+    # An abbreviation that works today would stop working when a later flag shares its start.
+    style: dict = {"allow_abbrev": False, "formatter_class": argparse.RawDescriptionHelpFormatter}
     description = "Score, re-rank and report on person re-identification features."
-    parser = _Parser(prog="reidlib", description=description, epilog=examples(*COMMANDS, most=1))
+    parser = _Parser(prog="reidlib", description=description, **style)
+    parser.epilog = "examples:"
     parser.add_argument("--version", action="version", version=f"reidlib {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
-        sub = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY, epilog=examples(name))
+        examples = [f"\n  reidlib {name} {line}" for line in command.EXAMPLES]
+        parser.epilog += examples[0]
+        epilog = "examples:" + "".join(examples)
+        sub = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY, epilog=epilog, **style)
         sub.set_defaults(run=command.run)
         command.add_flags(sub.add_argument)
     return parser

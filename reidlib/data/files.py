@@ -15,7 +15,7 @@ from reidlib.checks.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path`, or of what it links to, if the block succeeds."""
-    if path.exists() and not path.is_file():  # a pipe or a device holds nothing to lose
+    if _is_stream(path):
         yield path
         return
     target = Path(os.path.realpath(path))
@@ -57,12 +57,18 @@ def require_free(path: Path, force: bool, inputs: Iterable[Path | None] = ()) ->
     """Refuse, before any work is done, an output path that is an input, is taken, or cannot be written."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file")
-    if path.exists() and any(given and given.exists() and path.samefile(given) for given in inputs):
-        raise InputError(f"{path} is an input of this command, and no output may replace it; choose another name")
-    if path.exists() and not force:
-        raise InputError(f"{path} exists; choose another name, or pass --force to overwrite it")
-    if path.exists() and not os.access(path, os.W_OK):
-        raise InputError(f"{path} is read-only")
-    folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
-    if (path.is_file() or not path.exists()) and not (folder.is_dir() and os.access(folder, os.W_OK)):
+    if path.exists():
+        if any(given and given.exists() and path.samefile(given) for given in inputs):
+            raise InputError(f"{path} is an input of this command, and no output may replace it; choose another name")
+        if not force:
+            raise InputError(f"{path} exists; choose another name, or pass --force to overwrite it")
+        if not os.access(path, os.W_OK):
+            raise InputError(f"{path} is read-only")
+    folder = next(filter(Path.exists, Path(os.path.realpath(path)).parents))
+    if not _is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"{path} cannot be written: {folder} is not a writable folder")
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device, which holds nothing to lose."""
+    return path.exists() and not path.is_file()

@@ -115,7 +115,7 @@ class Scorer:
         top = min(protocol.top or 0, len(gallery))
         require_memory(BYTES_PER_TOP * len(query) * top, f"keeping the top {top:,} of each query", "ask for fewer")
         if protocol.open_set:
-            size = len(np.unique(gallery.ids)) if protocol.trials else len(gallery)
+            size = len(set(gallery.ids)) if protocol.trials else len(gallery)
             require_memory_for_open_set(len(query) * size)
 
     def score(self, distances: object, *, quiet: bool = False, leaks_checked: bool = False) -> Scores:
