@@ -50,7 +50,7 @@ def scored(options: Namespace, source: Path, distances: Path | None, *outputs: P
         require_free(output, options.force, loaded.files)
     data = loaded.data
     with about(distances or source):
-        labels = getattr(data.query, field) if field else loaded.query_labels
+        labels: Any = getattr(data.query, field) if field else loaded.query_labels
         if field and labels is None:
             raise InputError(f"--by {options.by} needs the queries' {field}; add query_{field}, or such a column")
         if options.auto or method:

@@ -108,8 +108,8 @@ class Scorer:
     def __init__(self, query: Split, gallery: Split, protocol: Protocol | None = None) -> None:
         self.protocol = protocol = protocol or Protocol()
         self.relevance = Relevance(query, gallery, protocol).scorable()
-        if protocol.own_camera_last and query.cameras is None:
-            raise InputError("the data has no cameras, so a query's own cannot be ranked last")
+        if protocol.own_camera_last:
+            self.relevance.cameras()
         if protocol.trials and query is not gallery:
             raise InputError("trials draw their galleries from one pool; give features and ids without a split")
         top = min(protocol.top or 0, len(gallery))

@@ -113,6 +113,12 @@ class Relevance:
             )
         return self
 
+    def cameras(self) -> list[Array]:
+        """The queries' and the gallery's, numbered alike."""
+        if self.query.cameras is None or self.gallery.cameras is None:
+            raise InputError("the data has no cameras, so a query's own cannot be ranked last")
+        return shared_codes(self.query.cameras, self.gallery.cameras)
+
     def scope(self, ignored: Counter[str]) -> Scope:
         people = len(np.unique(self.people[1][~self.is_junk]))
         reasons = {"junk images": self.junk_images, **ignored}

@@ -275,7 +275,7 @@ class Scores(ShownAsTables):
         before = self.match_counts
         counts = np.bincount(np.arange(len(before)).repeat(before)[kept], minlength=len(before))
         ranks = (self.match_ranks - places_within(before))[kept] + places_within(counts)
-        return replace(self._with_ranks(ranks), match_rows=np.compress(kept, self.match_rows), match_counts=counts)
+        return replace(self._with_ranks(ranks), match_rows=np.asarray(self.match_rows)[kept], match_counts=counts)
 
     def _with_ranks(self, ranks: Array) -> Scores:
         """Without what depended on the ranks that these replace."""

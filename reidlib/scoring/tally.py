@@ -7,7 +7,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import is_junk, shared_codes
+from reidlib.checks.labels import is_junk
 from reidlib.scoring.open_set import OpenSet, OperatingPoint
 from reidlib.scoring.protocol import Protocol
 from reidlib.scoring.ranks import best_columns, ranks_of
@@ -20,19 +20,17 @@ class Tally:
     """Of all pairs, or with `drawn`, of those rows of one pool as the gallery and the others as the queries."""
 
     def __init__(self, relevance: Relevance, protocol: Protocol, drawn: Array | None) -> None:
-        self._query, self._gallery = relevance.query, relevance.gallery
+        self._query = relevance.query
         self._protocol = protocol
         self._drawn = drawn
         self._in_play = ~(is_junk(self._query.ids) & relevance.one_pool)  # in one pool, junk is no stranger either
         self.rows = np.arange(len(self._query))  # those that are queries
-        self._size = len(self._gallery) - relevance.junk_images
+        self._size = len(relevance.gallery) - relevance.junk_images
         if drawn is not None:
             self.rows = np.setdiff1d(self.rows[self._in_play], drawn)
             self._size = len(drawn)
         if protocol.own_camera_last:
-            self._cameras = [
-                codes.astype(np.int32) for codes in shared_codes(self._query.cameras, self._gallery.cameras)
-            ]
+            self._cameras = [codes.astype(np.int32) for codes in relevance.cameras()]
         self._open_set = OpenSet(len(self.rows) * self._size) if protocol.open_set else None
         self._parts: dict[int, Scores] = {}
 
@@ -103,4 +101,5 @@ def across_trials(results: list[Scores], rows: list[Array]) -> Scores:
 def joined(parts: list[Scores]) -> Scores:
     """The queries of these results, one after another."""
     names = [name for name in PER_QUERY + PER_MATCH if getattr(parts[0], name) is not None]
-    return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+    arrays: dict = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return replace(parts[0], **arrays)
