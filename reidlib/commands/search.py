@@ -27,15 +27,17 @@ from reidlib.selection.automatic import choose
 from reidlib.selection.thresholds import false_alarm_threshold
 from reidlib.work.devices import named
 
-SUMMARY = "find each query's nearest gallery images; no identities needed"
+SUMMARY = "find each query's nearest gallery images, or with --names, who it is"
 EXAMPLES = [
+    "known-individuals new-photos --names names.csv --html names.html",
     "gallery.npy queries.npy --top 5 --out hits.csv",
-    "known-individuals new-photos --metric cosine --false-alarm 0.01",
+    "known-individuals new-photos --metric cosine --false-alarm 0.1",
     "gallery.npz queries.npz --save-index gallery.index",
 ]
 NOBODY = "nobody known"
 INDEX_SETTINGS = {"metric", "k1", "k2", "lambda_value"}
 Settings = dict[str, Any]
+TOP = 10
 BYTES_PER_HIT = 500
 LISTED_CHARACTERS = 300  # of the names of the queries without a hit
 
@@ -43,8 +45,10 @@ LISTED_CHARACTERS = 300  # of the names of the queries without a hit
 def add_flags(add: Add) -> None:
     add("gallery", type=path, metavar="GALLERY", help=f"a saved index, {SOURCE_HELP}; of two splits, the gallery")
     add("queries", type=path, metavar="QUERIES", help="likewise; of two splits, the queries")
-    add("--top", type=int, default=10, metavar="N", help="hits per query (default 10)")
-    add("--threshold", type=float, metavar="X", help=f'keep hits nearer than this; without any, answer "{NOBODY}"')
+    add("--names", type=path, metavar="FILE", help="write each query's name and its probability, in place of hits")
+    add("--tracks", action="store_true", help="with --names, one answer for each track, or each folder of queries")
+    add("--top", type=int, metavar="N", help=f"hits per query (default {TOP})")
+    add("--threshold", type=float, metavar="X", help="keep hits nearer than this, in the unit that search prints")
     add("--false-alarm", type=float, metavar="RATE", help="pick the threshold that lets in this share of strangers")
     add("--save-index", type=path, metavar="FILE", help="answer from a GalleryIndex, and save it for next time")
     add_method_flags(add)
@@ -52,47 +56,41 @@ def add_flags(add: Add) -> None:
 
 
 def run(options: Namespace) -> None:
-    top = as_count(options.top, "--top")
     settings = method_settings(options)
-    photos = photo_folder_for(options, options.out, options.save_index)
-    if options.threshold is not None and (options.false_alarm is not None or np.isnan(options.threshold)):
+    check_rate(options.false_alarm)
+    if options.threshold is not None and (options.false_alarm or np.isnan(options.threshold)):
         raise InputError("give either a number for --threshold, or --false-alarm")
+    if options.names:
+        for_hits = options.out, options.top, options.threshold, options.save_index, options.searching_on
+        if settings or options.auto or set(for_hits) != {None} or is_index(options.gallery):
+            raise InputError(
+                "--names learns its own method from labelled photographs or features, so it takes no index, "
+                "no method's flags, and no --out, --top, --threshold or --device"
+            )
+        options.out = options.names
+    elif options.tracks:
+        raise InputError("--tracks needs --names FILE")
+    top = TOP if options.top is None else as_count(options.top, "--top")
+    photos = photo_folder_for(options, options.out, options.save_index)
 
     outputs = [options.out, options.save_index, options.html]
     known = _known(options, settings, outputs)
     queries = images_at(options.queries, options, outputs).query
     if isinstance(known, GalleryIndex):
         gallery = Split(known.encoded.space.points, known.ids, files=known.files)
-        blocks = known.blocks(queries.features)
-        if options.save_index:
-            known.save(options.save_index)
     else:
         gallery = known.gallery
-        blocks = _by_method(known, queries, settings, options)
-    threshold = options.threshold
-    if options.false_alarm is not None:
-        threshold = _picked_threshold(known, gallery, settings, options)
-    answers, (distances, nearest) = _answers(queries, gallery, blocks, top, threshold)
-
-    columns = ["rank", "gallery", "distance"]
-    if not is_junk(gallery.ids).all():
-        columns.append("id")
-    rows = [[answer["query"], *map(hit.get, columns)] for answer in answers for hit in answer["hits"]]
-    deliver(options, [["query", *columns], *rows])
-    if options.json:
-        print_json({"threshold": threshold, "queries": answers})
-    summary = f"Searched {len(gallery):,} gallery images for {len(queries):,} queries."
-    if threshold is not None:
-        unknown = [str(answer["query"]) for answer in answers if not answer["hits"]]
-        summary += f" At the threshold {threshold:.9g}, {NOBODY} for {len(unknown):,}. "
-        summary += shorten(", ".join(unknown), LISTED_CHARACTERS)
+    if options.names:
+        summary, answers = name_queries(queries, gallery, options)
+    else:
+        summary, answers = _hits(known, gallery, queries, settings, top, options)
     if options.html:
-        from reidlib.explorer.pages import Images, write_hits
+        from reidlib.explorer.pages import Images, write_hits, write_names
 
         asked = Images(queries, photos_of(options.queries, photos))
         searched = Images(gallery, photos_of(options.gallery, photos))
-        title = f"Searching {options.gallery.name}"
-        write_hits(options.html, title, summary, asked, searched, nearest, distances, "distance", threshold)
+        write = write_names if options.names else write_hits
+        write(options.html, f"Searching {options.gallery.name}", summary, asked, searched, *answers)
     tell(options, summary)
 
 

@@ -1,35 +1,77 @@
 """The distance at which a search should answer "nobody known", from the gallery's own identities."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
+from scipy.special import betaincinv
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import is_junk
-from reidlib.data.dataset import Split
+from reidlib.data.split import Split, shown_in
+from reidlib.methods import metrics
+from reidlib.methods.pool import Pool
+from reidlib.work.progress import progress
 
 FOLDS = 10
-ENOUGH_ALARMS = 100  # expected among the strangers, past which further folds add little
+ENOUGH_ALARMS = 25  # individuals expected to raise one, past which further folds add little
+INTERVAL = 0.025, 0.975
 
 
-def false_alarm_threshold(gallery: Split, rate: float, blocks: Callable[[Array, Array], Iterable[Array]]) -> float:
-    """A tenth of the identities at a time leave the gallery, and return as strangers to `blocks(queries, gallery)`."""
-    if not 0 < rate < 1:
-        raise InputError("--false-alarm must be a share between 0 and 1, such as 0.01")
+def check_rate(rate: Any) -> None:
+    if rate is not None and not (isinstance(rate, float | np.floating) and 0 < rate < 1):
+        raise InputError("the false-alarm rate must be a share between 0 and 1, such as 0.01")
+
+
+def false_alarm_threshold(
+    gallery: Split,
+    rate: float,
+    blocks: Callable[[Array, Array], Iterable[Array]],
+    metric: str = "euclidean",
+    train: Split | None = None,
+) -> tuple[float, str]:
+    """A tenth of the identities at a time leave the gallery, and return as strangers to `blocks(queries, gallery)`.
+
+    Those of them that are in the training set leave that too, and the metric is fitted again.
+    """
     people = np.random.default_rng(0).permutation(np.unique(gallery.ids[~is_junk(gallery.ids)]))
     if len(people) < 2:
-        raise InputError("--false-alarm needs a gallery with at least two identities; add them, or give --threshold")
+        raise InputError(
+            "--false-alarm needs a gallery with at least two identities, and in a saved index, two that its metric "
+            "was not learnt from; search the labelled features or photographs, or give --threshold"
+        )
     folds = min(FOLDS, len(people))
+    refitting = train is not None and shown_in(train, gallery).any()
+    features = None
     nearest: list[float] = []
-    for leaving in np.array_split(people, folds):
+    ids: list[Any] = []
+    for leaving in progress(np.array_split(people, folds), "Searching for held-out strangers"):
         strangers = np.isin(gallery.ids, leaving)
-        for block in blocks(gallery.features[strangers], gallery.features[~strangers]):
+        if features is None or refitting:
+            others = train and train[~shown_in(train, gallery[strangers])]
+            features = metrics.mapped(metric, Pool.of(gallery, gallery, others or None))
+        for block in blocks(features[strangers], features[~strangers]):
             nearest.extend(block.min(axis=1))
-        if rate * len(nearest) >= ENOUGH_ALARMS:
+        ids.extend(leaving)
+        if rate * len(ids) >= ENOUGH_ALARMS:
             break
     # The whole gallery gives a stranger more chances than the part that stayed, so fewer alarms are allowed here.
     alarms = int(rate * (1 - 1 / folds) * len(nearest))
-    if not alarms:
-        warn(f"{len(nearest):,} gallery images are too few to measure so low a rate; the threshold lets none in")
-    return float(np.sort(nearest)[alarms])
+    return float(np.sort(nearest)[alarms]), supported_rate(rate, len(ids))
+
+
+def supported_rate(rate: float, strangers: int) -> str:
+    """What so many held-out individuals can promise. They are the sample, as the images of each are much alike.
+
+    They cut the range of a new stranger's distance into one more parts, each as likely, so the true rate is Beta.
+    """
+    parts = strangers + 1
+    if rate * parts < 1:
+        warn(f"{strangers:,} individuals support a false-alarm rate of {1 / parts:.2%}, not one as low as {rate:g}")
+        rate = 1 / parts
+    low, high = betaincinv(rate * parts, (1 - rate) * parts, INTERVAL)
+    return (
+        f"By {strangers:,} held-out individuals, expect about {rate:.1%} of strangers to get in "
+        f"(95% interval {low:.1%} to {high:.1%})."
+    )

@@ -10,14 +10,17 @@ from scipy.sparse import csr_array
 from reidlib.checks.arrays import Array, spans
 from reidlib.checks.limits import checked_sizes
 from reidlib.methods.rerankers.jaccard import blend, encode, rows_per_block
-from reidlib.methods.rerankers.reciprocal import averaged, close_sets, expanded, list_length, reranked
+from reidlib.methods.rerankers.reciprocal import averaged, close_sets, expanded, list_length
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.lists import Neighbours, nearest_columns
 from reidlib.neighbours.space import FeatureSpace, copied_columns, strip_height, tidy
 from reidlib.neighbours.sparse import row_of_entries, summing_to_one, with_data
 from reidlib.work.blocks import Blocks
 
-EXACT_UP_TO = 400  # images
+# Where a neighbourhood is much of the gallery, all codes overlap, and the Jaccard term only blurs the distance.
+# So its weight grows with the gallery, and is whole from this many neighbourhoods, or from this many images.
+WHOLE_FROM_NEIGHBOURHOODS = 10
+WHOLE_FROM_IMAGES = 400
 
 
 class EncodedGallery:
@@ -34,8 +37,9 @@ class EncodedGallery:
     ) -> None:
         self.space = space
         self.settings = k1, k2, lambda_value
+        missing = max(1 - space.size / min(WHOLE_FROM_NEIGHBOURHOODS * k1, WHOLE_FROM_IMAGES), 0)
+        self._lambda = lambda_value + (1 - lambda_value) * missing
         k1, k2 = self._sizes = checked_sizes(k1, k2, space.size + 1)
-        self._lambda = lambda_value
         graph = Graph(space, list_length(k1, k2), earlier=searched)
         self.searched = graph.nearest, graph.farthest
         self._copies = copied_columns(space.first_copy)
@@ -54,9 +58,6 @@ class EncodedGallery:
     def blocks(self, queries: Array) -> Iterator[Array]:
         space = self.space
         points = (queries - space.origin).astype(np.float32)
-        if space.size <= EXACT_UP_TO:
-            alone = (FeatureSpace(point[None], space.points) for point in points)
-            return (block for pool in alone for block in reranked(pool, *self._sizes, self._lambda))
         if len(points) == 1:  # one scan of the gallery, which only BLAS's own threads can share
             return self._strip(points)
         return Blocks((len(points), space.size), strip_height(space.size), lambda rows: self._strip(points[rows]))

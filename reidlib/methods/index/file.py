@@ -1,7 +1,10 @@
 """A saved index: a NumPy archive of the gallery's features, its neighbour lists, and its metric as plain numbers."""
 
 import json
+import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +32,8 @@ class Contents:
     sample: Array  # some gallery rows as they were given
     files: Array
     ids: Array
+    trained_ids: list[str]  # the individuals that the metric was learnt from
+    made_by: Any
 
 
 def is_index(path: Path) -> bool:
@@ -37,10 +42,26 @@ def is_index(path: Path) -> bool:
     return VERSION_KEY in contents(path, ".npz")
 
 
-def write_index(path: Path, index: Contents) -> None:
+def checksums(path: Path) -> list[int] | None:
+    """What tells one state of the file from another. The archive has these ready."""
+    if not path.is_file() or not zipfile.is_zipfile(path):
+        return None
+    with zipfile.ZipFile(path) as archive:
+        return [member.CRC for member in archive.infolist()]
+
+
+def write_index(path: Path, index: Contents, last_seen: list[int] | None) -> list[int] | None:
+    """Takes the `checksums` that the file should still have, if it was seen before, and returns the new ones."""
     encoded = index.encoded
     nearest, farthest = encoded.searched
-    about = {"settings": encoded.settings, "metric": None, "files": index.files.tolist(), "ids": index.ids.tolist()}
+    about = {
+        "settings": encoded.settings,
+        "metric": None,
+        "files": index.files.tolist(),
+        "ids": index.ids.tolist(),
+        "trained_ids": index.trained_ids,
+        "made_by": index.made_by,
+    }
     arrays: dict[str, Any] = {
         VERSION_KEY: FORMAT_VERSION,
         "points": encoded.space.points,
@@ -53,8 +74,25 @@ def write_index(path: Path, index: Contents) -> None:
         about["metric"] = index.metric
     else:
         arrays |= as_linear(index.metric, index.sample)._asdict()
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, about=np.frombuffer(json.dumps(about).encode(), np.uint8), **arrays)
+    with _taking_turns(path.parent), replacing(path) as scratch:
+        if last_seen and checksums(path) not in (last_seen, None):
+            raise InputError(f"{path} has changed since it was loaded; load it again, add to that, and save it")
+        with scratch.open("wb") as file:
+            np.savez(file, about=np.frombuffer(json.dumps(about).encode(), np.uint8), **arrays)
+        return checksums(scratch)
+
+
+@contextmanager
+def _taking_turns(folder: Path) -> Iterator[None]:
+    """Keep other processes from saving between our check and our write, where the system can lock a folder."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def read_index(path: Path) -> Contents:
@@ -76,7 +114,8 @@ def read_index(path: Path) -> Contents:
         space.origin = arrays["origin"]  # from which the points were measured before they were saved
         encoded = EncodedGallery(space, *checked_settings(*about["settings"]), (nearest, arrays["farthest"]))
         metric = about["metric"] or Linear(arrays["centre"], arrays["matrix"], arrays["offset"])
-        return Contents(encoded, metric, arrays["sample"], as_text(about["files"]), as_labels(about["ids"], "ids"))
+        labels = as_text(about["files"]), as_labels(about["ids"], "ids")
+        return Contents(encoded, metric, arrays["sample"], *labels, about.get("trained_ids", []), about.get("made_by"))
 
 
 def checked_settings(k1: Any, k2: Any, lambda_value: Any) -> tuple[int, int, float]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from numpy.typing import ArrayLike
 from reidlib.checks.arrays import Array, as_array, as_count, as_features, as_text, require_same_width
 from reidlib.checks.errors import require_memory
 from reidlib.checks.labels import JUNK, as_column, as_labels
-from reidlib.data.dataset import Split
+from reidlib.checks.scales import warn_of_unequal_scales
+from reidlib.data.split import Split, shown_in
 from reidlib.methods import metrics
 from reidlib.methods.index.encoded import EncodedGallery
-from reidlib.methods.index.file import Contents, checked_settings, read_index, write_index
+from reidlib.methods.index.file import Contents, checked_settings, checksums, read_index, write_index
 from reidlib.methods.pool import Pool
 from reidlib.neighbours.lists import nearest_columns
 from reidlib.neighbours.space import FeatureSpace
@@ -25,14 +27,16 @@ from reidlib.work.devices import named
 
 SAMPLE_ROWS = 32
 BYTES_PER_HIT = 16
+_CHANGING = Lock()  # not the index's own, which would keep it from being copied or sent to another process
 
 
 class GalleryIndex(Contents):
     """A gallery whose k-reciprocal codes are computed once, so that a query costs little more than a scan.
 
     No answer depends on another query. A query is encoded as if it alone had joined the gallery, while the
-    gallery's codes stay as they are. Up to 400 images, where one more matters, the answer is exactly that of
-    `rerank` on that query alone.
+    gallery's codes stay as they are. In a gallery of under 10·k1 images (and under 400), where a neighbourhood is much
+    of it, the Jaccard term fades with the size, so a tiny one answers nearly by plain distance.
+    Threads may search and add at once.
 
     Parameters
     ----------
@@ -45,6 +49,9 @@ class GalleryIndex(Contents):
         For a metric that is fitted.
     files, ids : arrays of shape (gallery,), optional
         Kept with the index, as attributes, to name its answers. An unknown file is "", and an unknown identity −1.
+    made_by : optional
+        The `made_by` of the data set that the features are from. `reidlib search` then embeds its queries with that
+        network, and refuses another's.
     device : str, optional
         As for `Pipeline`.
 
@@ -69,6 +76,7 @@ class GalleryIndex(Contents):
         train: Split | None = None,
         files: ArrayLike | None = None,
         ids: ArrayLike | None = None,
+        made_by: Any = None,
         device: Any = None,
     ) -> None:
         settings = checked_settings(k1, k2, lambda_value)
@@ -78,24 +86,33 @@ class GalleryIndex(Contents):
         self.metric = metrics.fit_metric(metric, train) if learns else metric
         self.sample = features[:: len(features) // SAMPLE_ROWS + 1].copy()
         self.files, self.ids = _labels(files, ids, len(features))
+        self.made_by = made_by
+        self.trained_ids = []
+        if learns and train:
+            copied = self.ids[shown_in(Split(features, self.ids), train)]
+            self.trained_ids = list(map(str, {*train.ids, *copied}))
+        self._checksums: dict[Path, Any] = {}  # of the files that this was loaded from or saved to
         features = self._mapped(features)
         self.encoded = EncodedGallery(FeatureSpace(features, device=named(device)), *settings)
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return self.encoded.space.size
 
     def add(self, more: ArrayLike, *, files: ArrayLike | None = None, ids: ArrayLike | None = None) -> None:
         """Append images of shape (images, dimensions), in place. The answers become those of a fresh index on all."""
         features = self._mapped(more, "added")
         new_files, new_ids = _labels(files, ids, len(features))
-        self.encoded = self.encoded.joined_by(features)
-        self.files = as_text([*self.files, *new_files])
-        self.ids = as_labels([*self.ids, *new_ids], "ids")
+        with _CHANGING:
+            encoded = self.encoded.joined_by(features)
+            self.files = as_text([*self.files, *new_files])
+            self.ids = as_labels([*self.ids, *new_ids], "ids")
+            self.encoded = encoded  # last, so that a search meanwhile finds no row that has no name yet
 
     def distances(self, queries: ArrayLike) -> Array:
         """Re-ranked distances of shape (queries, gallery). One vector counts as one query."""
         features = self._mapped(queries)
-        return stacked(lambda: self.encoded.blocks(features), len(features), len(self), ".blocks or .search")
+        encoded = self.encoded  # which another thread may replace
+        return stacked(lambda: encoded.blocks(features), len(features), encoded.space.size, ".blocks or .search")
 
     def blocks(self, queries: ArrayLike) -> Iterator[Array]:
         """`distances`, a block of query rows at a time."""
@@ -111,21 +128,27 @@ class GalleryIndex(Contents):
     def save(self, path: str | PathLike[str]) -> None:
         """Write exactly this path, without a pickle. A failure leaves an earlier file whole.
 
-        A transformer of your own can be saved only if it is a linear map, as PCA and LDA are.
+        A transformer of your own can be saved only if it is a linear map, as PCA and LDA are. If the file has
+        changed since this index was loaded from it or saved to it, the save is refused, as it would undo that change.
         """
-        write_index(Path(path).expanduser(), self)
+        path = Path(path).expanduser().resolve()
+        with _CHANGING:
+            self._checksums[path] = write_index(path, self, self._checksums.get(path))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> GalleryIndex:
         """Read what `save` wrote. The neighbour search is not run again."""
         index = cls.__new__(cls)
-        vars(index).update(vars(read_index(Path(path).expanduser())))
+        path = Path(path).expanduser()
+        index._checksums = {path.resolve(): checksums(path)}
+        vars(index).update(vars(read_index(path)))
         return index
 
     def _mapped(self, given: ArrayLike, name: str = "query") -> Array:
         """Checked features, under the metric."""
         features = as_features(np.atleast_2d(as_array(given, f"{name} features")), name)
         require_same_width(**{name: features}, gallery=self.sample)
+        warn_of_unequal_scales(**{name: features}, gallery=self.sample)
         if isinstance(self.metric, str):
             return metrics.mapped(self.metric, Pool([features], len(features), 0))
         return metrics.transformed(self.metric, features)

@@ -9,12 +9,11 @@ from scipy.special import expit, logit
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import as_labels, is_junk
-from reidlib.data.grouping import track_starts
 from reidlib.data.split import Split, checked_split
 from reidlib.methods.pool import Pool
 from reidlib.selection.names.candidates import candidates
 from reidlib.selection.names.held_out import Trial, occasions, trial
-from reidlib.selection.thresholds import threshold_among
+from reidlib.selection.thresholds import check_rate, supported_rate
 
 CLEAR_GAIN = 1.645  # standard errors: a one-sided sign test at 5%
 FEWEST_RIGHT = 3  # held-out images, from which to learn what a right name looks like
@@ -86,6 +85,7 @@ def identify(
     >>> print((best == data.query.ids)[names.named].mean() > 0.9)
     True
     """
+    check_rate(false_alarm)
     if not isinstance(known, Split):
         raise InputError("known must be a Split, such as data.gallery or reidlib.Split(features, ids)")
     known = checked_split(known, "gallery")
@@ -96,7 +96,8 @@ def identify(
         raise InputError("names need at least two known individuals: give each a folder, or give the features ids")
     visits = None
     if tracks is not None:
-        visits = visits_of(Split(query, query, tracks=as_labels(tracks, "tracks", len(query))))
+        _, firsts, visits = np.unique(as_labels(tracks, "tracks", len(query)), return_index=True, return_inverse=True)
+        visits = firsts.argsort().argsort()[visits]
 
     occasion, folds = occasions(known)
     plain = trial(known, folds, learn=False)
@@ -120,15 +121,9 @@ def identify(
     probability, evidence, strangers_evidence = _calibrated(checked, found.distances, expected)
     named = probability >= 0.5
     if false_alarm is not None:
-        threshold, remark = threshold_among(-strangers_evidence, checked.ids[checked.stranger], false_alarm)
-        named = -evidence < threshold
-        summary += f" {remark}"
+        named = evidence > np.quantile(strangers_evidence, 1 - false_alarm, method="higher")
+        summary += " " + supported_rate(false_alarm, len(np.unique(checked.ids[checked.stranger])))
     return Names(known.ids[found.rows], labelled[found.rows], probability, named, learn, expected, summary)
-
-
-def visits_of(split: Split) -> Array:
-    """For each image, the number of its track, from 0 in the order in which they first appear."""
-    return np.unique(track_starts(split), return_inverse=True)[1]
 
 
 def _calibrated(checked: Trial, distances: Array, expected: float | None) -> tuple[Array, Array, Array]:

@@ -1,0 +1,43 @@
+"""`reidlib search --names`: a name or none for each query."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from reidlib.checks.errors import InputError
+from reidlib.commands.scoring import print_json
+from reidlib.commands.unlabelled import deliver, names_of
+from reidlib.data.grouping import track_starts
+from reidlib.data.split import Split
+from reidlib.selection.names.identify import identify
+
+COLUMNS = ["query", "best", "probability", "name", "others"]
+
+
+def name_queries(queries: Split, known: Split, options: Namespace) -> tuple[str, tuple[Any, ...]]:
+    """Writes the CSV and the JSON. Returns a summary, and the answers for the page."""
+    asked = names_of(queries.files, len(queries))
+    visits = None
+    if options.tracks:
+        if queries.tracks is None:
+            folders = [str(PurePath(str(name)).parent) for name in asked]
+            if set(folders) == {"."} or not options.queries.is_dir():
+                raise InputError("the queries have no tracks; add a track column, or give each visit a folder")
+            queries = replace(queries, tracks=folders)
+        firsts, visits = np.unique(track_starts(queries), return_inverse=True)
+        asked = queries.tracks[firsts].tolist()
+    names = identify(queries.features, known, tracks=visits, false_alarm=options.false_alarm)
+
+    answers = []
+    for row, candidates in enumerate(names.candidates.tolist()):
+        answer = {"query": asked[row], "best": candidates[0], "probability": round(names.probability[row], 4)}
+        answers.append(answer | {"name": candidates[0] if names.named[row] else None, "others": candidates[1:]})
+    rows = [(answer | {"others": "; ".join(map(str, answer["others"]))}).values() for answer in answers]
+    deliver(options, [COLUMNS, *rows])
+    if options.json:
+        print_json({"learnt": names.learnt, "expected": names.expected, "summary": names.summary, "queries": answers})
+    summary = f"Named {names.named.sum():,} of {len(answers):,}. {names.summary} Have a person check the names."
+    return summary, (names.rows, names.probability, names.named, visits)
