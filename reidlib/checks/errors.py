@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from inspect import currentframe
 from pathlib import Path
+from textwrap import shorten
 
 from reidlib.checks.memory import free_memory
+
+ALWAYS_FITS = 2**26  # bytes
 
 
 class InputError(ValueError):
@@ -47,11 +50,12 @@ class InputWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """The warning points at the first line outside the package, however deep the doubt arose."""
-    packages = (
-        frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in traceback.walk_stack(currentframe())
-    )
-    depth = next((depth for depth, name in enumerate(packages, 1) if name not in ("reidlib", "dataclasses")), 1)
+    """The warning points at the first line outside the package, however deep the cause lies."""
+    depth = 1
+    for frame, _ in traceback.walk_stack(currentframe()):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("reidlib", "dataclasses"):
+            break
+        depth += 1
     warnings.warn(message, InputWarning, stacklevel=depth)
 
 
@@ -67,7 +71,8 @@ def collected_warnings() -> Iterator[list[str]]:
 
 def require_memory(size: float, what: str, advice: str) -> None:
     """Refuse an allocation of `size` bytes now, rather than be killed half-way through filling it."""
-    if size > 2**26 and size > (free := free_memory()):
+    free = free_memory() if size > ALWAYS_FITS else ALWAYS_FITS
+    if size > free:
         raise TooLargeError(f"{what} needs {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; {advice}")
 
 
@@ -78,7 +83,8 @@ def about(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         if not error.names_file:
-            error.args, error.names_file = (f"{path}: {error}",), True
+            error.args = (f"{path}: {error}",)
+            error.names_file = True
         raise
 
 
@@ -96,5 +102,9 @@ def reading(path: Path) -> Iterator[None]:
         except Exception as error:  # each format's library has its own zoo of exceptions for a damaged file
             if isinstance(error, OSError) and error.strerror:
                 raise InputError(error.strerror.lower()) from error
-            detail = " ".join(str(error).split())[:120] or type(error).__name__
-            raise InputError(f"cannot be read; is it truncated or damaged? ({detail})") from error
+            raise InputError(f"cannot be read; is it truncated or damaged? ({in_brief(error)})") from error
+
+
+def in_brief(error: Exception) -> str:
+    """Another library's message, as part of one line."""
+    return shorten(str(error), 200) or type(error).__name__

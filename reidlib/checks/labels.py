@@ -12,6 +12,7 @@ from reidlib.checks.arrays import Array, as_array, as_text
 from reidlib.checks.errors import InputError, warn
 
 JUNK = -1
+FEW_WORDS = 0.1  # as a share of the labels, or of the images
 
 # Exactly three zeros are left alone: 1.000 is a thousand in much of Europe.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,40})(?:[.,](?:0{0,2}|0{4,}))?|(-1)[.,]000")
@@ -39,9 +40,11 @@ def as_labels(values: ArrayLike, name: str, rows: int | None = None) -> Array:
         return column.astype(np.int64)
     spellings = as_text(column).tolist()
     labels = {spelling: _canonical(spelling, name) for spelling in dict.fromkeys(spellings)}
-    for spelling in labels.keys() & {"nan", "None", "<NA>"} | {s for s, label in labels.items() if not label}:
-        if not isinstance(column[row := spellings.index(spelling)], str) or not labels[spelling]:
-            raise InputError(f"{name}: row {row} (counting from 0) has no value")
+    for spelling, label in labels.items():
+        if label in ("", "nan", "None", "<NA>"):
+            row = spellings.index(spelling)
+            if not label or not isinstance(column[row], str):  # somebody may be called "None"
+                raise InputError(f"{name}: row {row} (counting from 0) has no value")
     canonical = [labels[spelling] for spelling in spellings]
     return np.array(canonical).astype(np.int64) if all(map(_NUMBER.fullmatch, labels.values())) else as_text(canonical)
 
@@ -50,14 +53,13 @@ def warn_of_spellings(field: str, *given: ArrayLike | None) -> None:
     """One warning at most, about the labels of all splits as they were typed."""
     columns = [as_column(column, field) for column in given if column is not None]
     counts = Counter(text.strip() for column in columns if not _is_whole(column) for text in as_text(column).tolist())
-    if not counts:
-        return None
     labels = {spelling: _canonical(spelling, field) for spelling in sorted(counts)}
     words = [spelling for spelling, label in labels.items() if not _NUMBER.fullmatch(label)]
-    if markers := _MISSING_MARKERS.intersection(words):
+    markers = _MISSING_MARKERS.intersection(words)
+    if markers:
         advice = "identity; junk is written -1" if field == "ids" else "camera; fill it in, or pass no cameras"
         return warn(f"{field}: {min(markers)!r} looks like a missing value, but is read as one {advice}")
-    if 0 < min(len(words) / len(labels), sum(counts[word] for word in words) / counts.total()) <= 0.1:
+    if words and min(len(words) / len(labels), sum(counts[word] for word in words) / counts.total()) <= FEW_WORDS:
         return warn(f"{field}: {words[0]!r} stands among numbers, and is read as a name of its own")
     seen: dict[str, str] = {}
     for spelling, label in labels.items():
@@ -77,12 +79,15 @@ def _is_whole(column: Array) -> bool:
 
 def _canonical(spelling: str, name: str) -> str:
     text = _TYPESET_MINUS.sub("-", unicodedata.normalize("NFC", spelling).strip())
-    if whole := _WHOLE_NUMBER.fullmatch(text):
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    if whole:
         return str(int(whole[1] or whole[2]))
-    if scientific := _SCIENTIFIC.fullmatch(text):
+    scientific = _SCIENTIFIC.fullmatch(text)
+    if scientific:
         if len(scientific[1]) < int(scientific[2]):
             raise InputError(f"{name}: {text} has lost digits, as in a spreadsheet; save the labels as text")
-        if (number := Decimal(text.replace(",", "."))) == int(number):
+        number = Decimal(text.replace(",", "."))
+        if number == int(number):
             return str(int(number))
     return text
 
@@ -91,7 +96,7 @@ def shared_codes(*columns: Array) -> list[Array]:
     """Number the labels of several columns from 0, equal labels alike."""
     is_text = any(column.dtype.kind in "UO" for column in columns)
     labels = as_text([label for column in columns for label in column.tolist()]) if is_text else np.concatenate(columns)
-    return np.split(np.unique(labels, return_inverse=True)[1], np.cumsum([len(column) for column in columns])[:-1])
+    return np.split(np.unique(labels, return_inverse=True)[1], np.cumsum(list(map(len, columns))))[:-1]
 
 
 def joint_codes(first: Array, second: Array) -> Array:
@@ -108,13 +113,13 @@ def require_comparable_cameras(query_cameras: Array | None, gallery_cameras: Arr
 
 def _warn_of_two_namings(query_cameras: Array, gallery_cameras: Array) -> None:
     """The splits may rightly share no camera. But "c1" and 1 are probably one, as are 0, 1, 2 and 1, 2, 3."""
-    names = [list(map(str, np.unique(column))) for column in (query_cameras, gallery_cameras)]
-    first, second = ({re.sub(r"^(?!-)\D*0*(?=\d+$)", "", name).casefold(): name for name in side} for side in names)
-    if not (alike := sorted(first.keys() & second.keys())):
+    first, second = _by_bare_name(query_cameras), _by_bare_name(gallery_cameras)
+    alike = min(first.keys() & second.keys(), default=None)
+    if alike is None:
         return
-    if set(names[0]).isdisjoint(names[1]):
+    if set(map(str, np.unique(query_cameras))).isdisjoint(map(str, np.unique(gallery_cameras))):
         warn(
-            f"camera {first[alike[0]]!r} of the queries and {second[alike[0]]!r} of the gallery count as two; "
+            f"camera {first[alike]!r} of the queries and {second[alike]!r} of the gallery count as two; "
             "if they are one, name them alike"
         )
     elif all(map(_NUMBER.fullmatch, first | second)):
@@ -124,6 +129,11 @@ def _warn_of_two_namings(query_cameras: Array, gallery_cameras: Array) -> None:
                 f"the cameras of one split run from {low[0]} to {low[-1]} and those of the other from {high[0]} to "
                 f"{high[-1]}; if they are the same cameras shifted by one, number them alike"
             )
+
+
+def _by_bare_name(cameras: Array) -> dict[str, str]:
+    """Such as {"1": "Cam01"}."""
+    return {re.sub(r"^(?!-)\D*0*(?=\d+$)", "", name).casefold(): name for name in map(str, np.unique(cameras))}
 
 
 def is_junk(ids: Array) -> Array:

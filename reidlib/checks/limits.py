@@ -7,10 +7,12 @@ from reidlib.checks.arrays import MAX_DIMENSIONS, Array, as_count
 from reidlib.checks.errors import InputError, require_memory
 
 MAX_IMAGES = 2_000_000
-MAX_BYTES = 32 * 10**9
-MAX_TABLE_BYTES = 500 * 10**6
+MAX_BYTES = 32_000_000_000
+MAX_TABLE_BYTES = 500_000_000
 MAX_COVARIANCE_WIDTH = 8192
-MAX_K1, MAX_K2 = 300, 100
+MAX_K1 = 300
+MAX_K2 = 100
+BYTES_PER_NEIGHBOUR = 24
 
 
 def check_declared(name: str, shape: tuple[int, ...], item_bytes: int) -> None:
@@ -32,7 +34,8 @@ def check_file_size(size: int, limit: int) -> None:
 
 def checked_sizes(k1: Any, k2: Any, images: int) -> tuple[int, int]:
     """k1 and k2, cut down to where larger values change nothing, and refused where they cost too much."""
-    k1, k2 = min(as_count(k1, "k1"), 4 * images), min(as_count(k2, "k2"), images)
+    k1 = min(as_count(k1, "k1"), 4 * images)
+    k2 = min(as_count(k2, "k2"), images)
     for name, size, limit in (("k1", min(k1, images), MAX_K1), ("k2", k2, MAX_K2)):
         if size > limit:
             raise InputError(
@@ -40,7 +43,9 @@ def checked_sizes(k1: Any, k2: Any, images: int) -> tuple[int, int]:
                 "and a good value is near the number of images of one person"
             )
     entries = images * min(images, 2 * (k1 + 1) * (1 + k2 // 4))
-    require_memory(24 * entries, f"re-ranking {images:,} images with k1={k1}, k2={k2}", "lower k1 or k2")
+    require_memory(
+        BYTES_PER_NEIGHBOUR * entries, f"re-ranking {images:,} images with k1={k1}, k2={k2}", "lower k1 or k2"
+    )
     return k1, k2
 
 

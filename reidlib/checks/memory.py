@@ -7,7 +7,8 @@ from pathlib import Path
 
 import psutil
 
-MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
 # By controller, for cgroups of version 2 and 1: the limit, the use, and the lines of memory.stat that are only cache.
 CGROUP_FILES = {
     "": ("memory.max", "memory.current", r"^(?:in)?active_file (\d+)"),
@@ -26,7 +27,8 @@ def _left_in_cgroups() -> Iterator[int]:
         _, controller, group = line.split(":", 2)
         own = Path(group.lstrip("/"))
         for folder in (own, *own.parents) if controller in CGROUP_FILES else ():
-            place, (limit, used, cache) = CGROUPS / controller / folder, CGROUP_FILES[controller]
+            place = CGROUPS / controller / folder
+            limit, used, cache = CGROUP_FILES[controller]
             with suppress(OSError, ValueError):  # no such group here, or the limit is "max"
                 left = int((place / limit).read_text()) - int((place / used).read_text())
                 yield left + sum(map(int, re.findall(cache, (place / "memory.stat").read_text(), re.MULTILINE)))

@@ -23,7 +23,8 @@ def warn_of_scales(**features: Array) -> None:
                 "as the median row, and can spoil means and covariances; check it, or scale every row to unit length"
             )
     if len(lengths) > 1:
-        short, *_, long = sorted(medians, key=medians.__getitem__)
+        short = min(medians, key=medians.__getitem__)
+        long = max(medians, key=medians.__getitem__)
         one_is_unit = sum(np.allclose(lengths[split], 1, atol=0.01) for split in (short, long)) == 1
         apart = np.quantile(lengths[short], 0.9) < np.quantile(lengths[long], 0.1)
         if apart and medians[long] > (1.1 if one_is_unit else 2) * medians[short] > 0:

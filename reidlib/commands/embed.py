@@ -1,5 +1,6 @@
 """`reidlib embed`."""
 
+import shutil
 import sys
 from argparse import Namespace
 from importlib.util import find_spec
@@ -7,6 +8,7 @@ from importlib.util import find_spec
 from reidlib.checks.arrays import as_count
 from reidlib.checks.errors import InputError
 from reidlib.commands.flags import Add, path
+from reidlib.data.files import require_free
 
 SUMMARY = "turn photographs into features (needs the embed extra)"
 EXAMPLES = ["Market-1501 --fine-tune --out features.npz", "new-photos --weights features.safetensors --out new.npz"]
@@ -43,15 +45,26 @@ def run(options: Namespace) -> None:
         raise InputError("--steps needs --fine-tune")
     if not 0 <= options.seed < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}")
+    out = options.out
+    if out.suffix != ".npz":
+        raise InputError(f"{out}: the name of the feature file must end in .npz")
+    from reidlib.embed.folders import list_photos
     from reidlib.embed.run import embed
 
     steps = as_count(STEPS if options.steps is None else options.steps, "--steps") if options.fine_tune else 0
-    passed = {
-        name: getattr(options, name)
-        for name in ("protocol", "model", "weights", "seed", "force", "device", "validation")
-    }
-    embed(options.photos, options.out, steps=steps, **passed)
-    print(f"Wrote {options.out}" + f" and {options.out.with_suffix('.safetensors')}" * bool(steps), file=sys.stderr)
+    photos = list_photos(options.photos, options.protocol, options.validation)
+    outputs = [out, out.with_suffix(".safetensors")] if steps else [out]
+    for output in outputs:
+        require_free(output, options.force, [options.weights, options.protocol, *photos["path"]])
+    scratch = out.with_name(f"{out.name[:50]}.unfinished")
+    data, network = embed(
+        options.photos, photos, scratch, options.model, options.weights, steps, options.seed, options.device
+    )
+    if steps:
+        network.save(outputs[1])
+    data.save(out)
+    shutil.rmtree(scratch)
+    print("Wrote", " and ".join(map(str, outputs)), file=sys.stderr)
 
 
 def require_extra() -> None:

@@ -15,7 +15,7 @@ from reidlib.methods.rerankers import RERANKERS
 from reidlib.scoring.protocol import AP_KINDS, CLOTHES
 
 Add = Callable[..., Any]
-DATA_HELP = "a folder, or a file: " + ", ".join(f"{suffix} ({reader.label})" for suffix, reader in READERS.items())
+DATA_HELP = "a folder, or a file: " + ", ".join(READERS)
 
 
 def path(text: str) -> Path:

@@ -13,7 +13,7 @@ from reidlib.data.dataset import Dataset
 from reidlib.data.files import require_free
 from reidlib.data.load import read
 from reidlib.data.photos import PhotoFolder, is_photo, photos_under
-from reidlib.data.readers import READERS
+from reidlib.data.readers import ARRAY_SUFFIXES
 from reidlib.data.spreadsheet import save_csv, write_csv
 
 SOURCE_HELP = "a bare .npy, any layout that evaluate reads, or photographs (which need the embed extra)"
@@ -30,25 +30,20 @@ def add_shared_flags(add: Add) -> None:
 
 def images_at(source: Path, options: Namespace, outputs: Sequence[Path | None]) -> Dataset:
     """Missing identities are −1. The outputs are refused if they are taken, or are among what is read."""
-    has_features = source.is_dir() and any(
-        file.suffix.lower() in READERS.keys() - {".csv", ".json"} for file in source.iterdir()
-    )
-    photos = (
-        [source] if is_photo(source) else list(photos_under(source)) if source.is_dir() and not has_features else []
-    )
-    loaded = None if photos else read(source, labelled=False)
+    has_features = any(file.suffix.lower() in ARRAY_SUFFIXES for file in source.glob("*"))
+    photos = [source] if is_photo(source) else list(photos_under(source))
+    loaded = read(source, labelled=False) if has_features or not photos else None
+    inputs = loaded.files if loaded else [*photos, source / "images.csv", options.weights]
     for output in filter(None, outputs):
-        require_free(
-            output, options.force, loaded.files if loaded else [*photos, source / "images.csv", options.weights]
-        )
+        require_free(output, options.force, inputs)
     if loaded:
         return loaded.data
     require_extra()
+    from reidlib.embed.folders import list_photos
     from reidlib.embed.run import embed
 
     with tempfile.TemporaryDirectory() as scratch:
-        embed(source, out := Path(scratch, "features.npz"), model=options.model, weights=options.weights)
-        return read(out).data
+        return embed(source, list_photos(source), Path(scratch), options.model, options.weights)[0]
 
 
 def photos_of(source: Path, given: PhotoFolder | None) -> PhotoFolder | None:

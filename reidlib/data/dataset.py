@@ -2,80 +2,26 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_array, as_blocks, as_features, as_matrix, as_text, require_same_width
+from reidlib.checks.arrays import Array, as_matrix, require_same_width, require_shape
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import (
-    as_column,
-    as_labels,
-    joint_codes,
-    require_comparable_cameras,
-    shared_codes,
-    warn_of_spellings,
-)
+from reidlib.checks.labels import require_comparable_cameras, warn_of_spellings
 from reidlib.checks.scales import warn_of_scales
 from reidlib.data.files import replacing
-from reidlib.data.names import KEY_NAMING
-
-SPLITS = ("query", "gallery", "train")
-FIELDS = ("features", "ids", "cameras", "files", "clothes", "tracks")
-PREFIXES = {"pool": "", **{split: f"{split}_" for split in (*SPLITS, "multi_query")}}  # of each split's keys
-KEYS = {"distances", *(prefix + field for prefix in PREFIXES.values() for field in FIELDS)}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Split:
-    """Images, one a row. `split[rows]` selects some.
-
-    Parameters
-    ----------
-    features : array of shape (images, dimensions)
-    ids : array of shape (images,)
-        Identities, as numbers or text; −1 is junk.
-    cameras, files, clothes, tracks : arrays of shape (images,), optional
-
-    Examples
-    --------
-    >>> split = reidlib.Split([[0, 1], [2, 3], [4, 5]], ids=[7, 7, 8])
-    >>> split[split.ids == 7]
-    <2 images × 2 features>
-    """
-
-    features: Array
-    ids: Array
-    cameras: Array | None = None
-    files: Array | None = None
-    clothes: Array | None = None
-    tracks: Array | None = None
-
-    def __post_init__(self) -> None:
-        vars(self).update({field: as_array(given, field) for field, given in columns_of(self).items()})
-        for field in {"clothes", "tracks"} - columns_of(self).keys():  # scripts unpack vars(split) into four
-            del vars(self)[field]
-
-    def __len__(self) -> int:
-        return len(self.features)
-
-    def __getitem__(self, rows: Array | slice | int) -> Split:
-        if isinstance(rows, int | np.integer):
-            rows = np.array([rows])
-        return replace(self, **{field: array[rows] for field, array in columns_of(self).items()})
-
-    def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("it is a Split; pass its .features")
-
-    def __repr__(self) -> str:
-        return f"<{len(self):,} images × {self.features[:1].size:,} features>"
+from reidlib.data.grouping import mean_of_tracks, multi_query_means
+from reidlib.data.leaks import warn_of_copies
+from reidlib.data.names import FIELDS, KEY_NAMING, KEYS, PREFIXES
+from reidlib.data.split import Split, checked_split, columns_of, split_from
+from reidlib.data.split import person_camera_codes as person_camera_codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,27 +52,24 @@ class Dataset:
     gallery: Split
     train: Split | None = None
     synthetic: bool = False
-    multi_query: Split | None = dataclasses.field(default=None, repr=False, kw_only=True)
-    distances: Array | None = dataclasses.field(default=None, repr=False, kw_only=True)
+    multi_query: Split | None = field(default=None, repr=False, kw_only=True)
+    distances: Array | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        from reidlib.data.leaks import warn_of_doubts  # which needs this module's classes
-
         given = distinct_splits(self)
         if not all(isinstance(split, Split) for split in (self.query, self.gallery, *given.values())):
             raise InputError("a Dataset is made of Splits; for arrays, use Dataset.from_arrays")
         checked = {name: checked_split(split, name, self.distances is None) for name, split in given.items()}
-        require_same_width(**(features := {name: split.features for name, split in checked.items()}))
-        if "pool" in checked:
-            checked["query"] = checked["gallery"] = checked.pop("pool")
-        vars(self).update(checked)
-        if self.distances is not None:
-            matrix = as_matrix(self.distances, "the distances")
-            (vars(self)["distances"],) = as_blocks(matrix, len(self.query), len(self.gallery), "ids")
+        features = {name: split.features for name, split in checked.items()}
+        require_same_width(**features)
+        vars(self).update(_as_arguments(checked))
         warn_of_scales(**features)
         _check_labels(given.values(), self.query, self.gallery)
         if self.distances is None:
-            warn_of_doubts(self)
+            warn_of_copies(self.query, self.gallery, self.train)
+        else:
+            vars(self)["distances"] = as_matrix(self.distances, "the distances")
+            require_shape(self.distances.shape, (len(self.query), len(self.gallery)), "ids")
 
     @property
     def one_pool(self) -> bool:
@@ -151,12 +94,19 @@ class Dataset:
         array([[1.],
                [9.]])
         """
-        from reidlib.data import grouping  # which needs this module's classes
-
         if self.distances is not None and (tracks or multi_query):
             raise InputError("averaging images needs their features, and the data has only distances")
-        data = grouping.by_tracks(self) if tracks else self
-        return grouping.multi_query(data) if multi_query else data
+        data = self
+        if tracks:
+            tracked = {name: split for name, split in distinct_splits(data).items() if split.tracks is not None}
+            if not tracked:
+                raise InputError("the data has no tracks; add query_tracks or gallery_tracks, or a track column")
+            data = replace(data, **_as_arguments({name: mean_of_tracks(tracked[name], name) for name in tracked}))
+        if multi_query:
+            if data.one_pool:
+                raise InputError("multi-query needs queries apart from the gallery, and the data is one pool")
+            data = replace(data, query=multi_query_means(data.query, data.multi_query or data.query), multi_query=None)
+        return data
 
     @classmethod
     def from_arrays(
@@ -184,7 +134,22 @@ class Dataset:
         ... ).gallery
         <2 images × 1 features>
         """
-        data = assembled({key: value for key, value in arrays.items() if value is not None}, synthetic)
+        given = {key: array for key, array in arrays.items() if array is not None}
+        unknown = given.keys() - KEYS
+        if unknown:
+            raise InputError(f"{min(unknown)} is not one of {KEY_NAMING}")
+        distances: Any = given.get("distances")
+        tested = ["pool"] if given.keys() & FIELDS else ["query", "gallery"]
+        splits = {}
+        for name, prefix in PREFIXES.items():
+            columns = {field: given[prefix + field] for field in FIELDS if prefix + field in given}
+            if distances is not None and columns.pop("features", None) is not None and name in tested:
+                raise InputError("give either features or distances, not both")
+            if columns and name in ("query", "gallery") and name not in tested:
+                raise InputError("give either one pool or a query and a gallery, not both")
+            if columns or name in tested:
+                splits[name] = split_from(columns, name, with_features=distances is None)
+        data = cls(**_as_arguments(splits), synthetic=synthetic, distances=distances)
         if save_to is not None:
             data.save(save_to)
         return data
@@ -192,45 +157,24 @@ class Dataset:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the native file. As in NumPy, a name that does not end in `.npz` gets that added."""
         target = Path(path).expanduser()
-        target = target if target.suffix.lower() == ".npz" else Path(f"{target}.npz")
-        with replacing(target) as scratch, scratch.open("wb") as file:
-            arrays: dict[str, Any] = _arrays(self)
-            np.savez(file, **{key: a.astype(str) if a.dtype.kind == "O" else a for key, a in arrays.items()})
+        if target.suffix.lower() != ".npz":
+            target = Path(f"{target}.npz")
+        write_npz(target, native_arrays(self))
 
 
-def assembled(arrays: Mapping[str, ArrayLike], synthetic: bool = False) -> Dataset:
-    if unknown := arrays.keys() - KEYS:
-        raise InputError(f"{min(unknown)} is not one of {KEY_NAMING}")
-    distances = as_array(arrays["distances"], "the distances") if "distances" in arrays else None
-    tested = ["pool"] if arrays.keys() & FIELDS else ["query", "gallery"]
-    splits = {}
-    for name, prefix in PREFIXES.items():
-        columns = {f: as_array(arrays[prefix + f], f"{name} {f}") for f in FIELDS if prefix + f in arrays}
-        if columns and name in ("query", "gallery") and name not in tested:
-            raise InputError(
-                f"give either one pool or a query and a gallery, not both {min(arrays.keys() & FIELDS)} and {prefix}…"
-            )
-        if distances is not None:
-            if "features" in columns and name in tested:
-                raise InputError("give either features or distances, not both")
-            columns["features"] = np.empty(0)
-        if columns.keys() - {"features"} or name in tested or (columns and distances is None):
-            if missing := [field for field in FIELDS[:2] if field not in columns]:
-                raise InputError(f"{prefix}{missing[0]} is missing")
-            splits[name] = Split(**columns)
-    query, gallery = splits[tested[0]], splits[tested[-1]]
-    return Dataset(
-        query, gallery, splits.get("train"), synthetic, multi_query=splits.get("multi_query"), distances=distances
-    )
+def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Python strings become NumPy's text, since NumPy would pickle them."""
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, **{key: array.astype(str) if array.dtype == object else array for key, array in arrays.items()})
 
 
-def cut_into_splits(columns: Mapping[str, Array], rows: Mapping[str, Array]) -> dict[str, Array]:
+def cut_into_splits(columns: Mapping[str, Array], rows: Mapping[str, Array]) -> dict[str, Any]:
     """The arrays of a native file, from columns that cover all images, and the rows of each split."""
-    needed = () if len(rows.get("pool", ())) else SPLITS[:2]
-    splits = {split: chosen for split, chosen in rows.items() if len(chosen) or split in needed}
-    return {
-        PREFIXES[split] + field: column[chosen] for split, chosen in splits.items() for field, column in columns.items()
-    }
+    return {PREFIXES[split] + field: columns[field][rows[split]] for split in rows for field in columns}
+
+
+def rows_by_split(splits: Array) -> dict[str, Array]:
+    return {split: np.flatnonzero(splits == split) for split in PREFIXES if split in splits}
 
 
 def distinct_splits(data: Dataset) -> dict[str, Split]:
@@ -240,55 +184,34 @@ def distinct_splits(data: Dataset) -> dict[str, Split]:
     return tested | {name: split for name, split in others.items() if split is not None}
 
 
-def columns_of(split: Split) -> dict[str, Array]:
-    return {field: array for field, array in vars(split).items() if array is not None}
-
-
-def person_camera_codes(*splits: Split) -> list[Array]:
-    """A number for each pair of person and camera, alike in all the splits; without cameras, for each person."""
-    codes = np.concatenate(shared_codes(*(split.ids for split in splits)))
-    if len(cameras := [split.cameras for split in splits if split.cameras is not None]) == len(splits):
-        codes = joint_codes(codes, np.concatenate(shared_codes(*cameras)))
-    return np.split(codes, np.cumsum([len(split) for split in splits[:-1]], dtype=int))
-
-
-def checked_split(split: Split, name: str, with_features: bool = True) -> Split:
-    features = as_features(split.features, name) if with_features else np.empty((split.ids.size, 0), np.float32)
-    rows, width = features.shape
-    if not rows:
-        raise InputError(f"the {name} ids are empty")
-    if rows != width == split.ids.size:
-        raise InputError(
-            f"{name} features are {rows:,} × {width:,}, with {width:,} ids; transpose them to a row per image"
-        )
-    labels = {
-        field: as_text(as_column(given, f"{name} files", rows))
-        if field == "files"
-        else as_labels(given, f"{name} {field}", rows)
-        for field, given in columns_of(split).items()
-        if field != "features"
-    }
-    return Split(features, **labels)
-
-
 def labelled_splits(query: Mapping[str, Any], gallery: Mapping[str, Any]) -> tuple[Split, Split]:
     """The door for labels that come without features, by field. Without the gallery's ids, they are one pool's."""
-    given = {}
-    for name, labels in {"query": query, "gallery": gallery}.items():
-        columns = {field: as_array(column, f"{name} {field}") for field, column in labels.items() if column is not None}
-        if "ids" in columns:
-            given[name] = Split(np.empty(0), **columns)
-        elif columns or name == "query":
-            raise InputError(f"{name}_ids is missing")
+    given = {"query": split_from(query, "query", with_features=False)}
+    if any(column is not None for column in gallery.values()):
+        given["gallery"] = split_from(gallery, "gallery", with_features=False)
     splits = [checked_split(split, name, with_features=False) for name, split in given.items()]
     _check_labels(given.values(), splits[0], splits[-1])
     return splits[0], splits[-1]
 
 
+def native_arrays(data: Dataset) -> dict[str, Array]:
+    arrays = {
+        PREFIXES[name] + field: column
+        for name, split in distinct_splits(data).items()
+        for field, column in columns_of(split).items()
+        if column.size
+    }
+    if data.distances is not None:
+        arrays["distances"] = data.distances
+    if data.synthetic:
+        arrays["synthetic"] = np.array(True)
+    return arrays
+
+
 def digest(data: Dataset) -> str:
     """SHA-256 of the contents, whichever file format they came in."""
     sha = hashlib.sha256()
-    for key, array in _arrays(data).items():
+    for key, array in native_arrays(data).items():
         sha.update(f"{key}{array.shape}".encode())
         is_text = array.dtype.kind in "UO"
         sha.update("\0".join(array).encode(errors="surrogatepass") if is_text else np.ascontiguousarray(array).data)
@@ -301,8 +224,8 @@ def _check_labels(as_typed: Iterable[Split], query: Split, gallery: Split) -> No
     require_comparable_cameras(query.cameras, gallery.cameras)
 
 
-def _arrays(data: Dataset) -> dict[str, Array]:
-    splits = distinct_splits(data).items()
-    arrays = {PREFIXES[name] + field: a for name, split in splits for field, a in columns_of(split).items() if a.size}
-    arrays |= {} if data.distances is None else {"distances": data.distances}
-    return arrays | ({"synthetic": np.array(True)} if data.synthetic else {})
+def _as_arguments(splits: dict[str, Any]) -> dict[str, Any]:
+    """The reverse of `distinct_splits`."""
+    if "pool" in splits:
+        splits["query"] = splits["gallery"] = splits.pop("pool")
+    return splits

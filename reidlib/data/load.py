@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from reidlib.checks.arrays import Array, as_text
 from reidlib.checks.errors import InputError, about, reading, warn
 from reidlib.checks.labels import as_column, as_labels
 from reidlib.data.cuhk03 import PROTOCOL_FILES, under_protocol
-from reidlib.data.dataset import FIELDS, KEYS, PREFIXES, SPLITS, Dataset, assembled, cut_into_splits
+from reidlib.data.dataset import Dataset, cut_into_splits, rows_by_split
 from reidlib.data.grouping import track_starts
-from reidlib.data.names import SPLIT_OF, letters, native_key
+from reidlib.data.names import FIELDS, KEYS, SPLIT_OF, letters, native_key, native_split
 from reidlib.data.readers import Container, contents, listing
 from reidlib.data.recognition import names_in, require_complete, warn_of_unread, with_unknown_identities
 from reidlib.data.sources import files_of, opened
@@ -65,7 +66,7 @@ def load(
     >>> reidlib.load("features.npz").query
     <200 images × 162 features>
     """
-    split_file, matrix = (None if given is None else Path(given).expanduser() for given in (protocol, distances))
+    split_file, matrix = (Path(given).expanduser() if given else None for given in (protocol, distances))
     loaded = read(Path(path).expanduser(), split_file, ignore_cameras, tracks, multi_query, matrix)
     if protocol is not None and not loaded.took_protocol:
         raise InputError(f"{path} has its own split, so --protocol does not apply")
@@ -86,33 +87,42 @@ def read(
 
     Unless `labelled`, identities may be missing, and are then −1; and a lone array or split is one pool.
     """
-    stored = opened(files := files_of(path))
-    stored = stored if labelled else with_unknown_identities(stored, files)
+    unwanted: Any = ("features", "distances") if distances else ()
+    if ignore_cameras:
+        unwanted += ("cameras",)
+    files = files_of(path)
+    stored = opened(files)
     beside = files[0].with_name("multi_query.mat")
     if multi_query and "query_f" in stored and beside.exists():
-        stored, files = contents(beside) | stored, [*files, beside]
+        stored = contents(beside) | stored
+        files.append(beside)
     with about(path if path.is_dir() and len(files) > 2 else files[0]):
+        if not labelled:
+            stored = with_unknown_identities(stored, files[0])
         names = names_in(stored)
         protocols = _protocols(names, stored, files, protocol)
         if protocols:
             arrays = under_protocol(stored[names["features"]].read(), protocols)
         else:
             require_complete(names, stored, files, with_features=distances is None)
-            names |= {} if label is None else _further_label(label, stored, "query_ids" in names)
-            unwanted = ("features", "distances") if distances else ()
+            if label:
+                names |= _further_label(label, stored, "query_ids" in names)
             arrays = {key: stored[name].read() for key, name in names.items() if not key.endswith(unwanted)}
-            arrays = _by_split_column(arrays, files[-1].name) if "split" in arrays else arrays
+            if "split" in arrays:
+                arrays = _by_split_column(arrays, files[-1].name)
             warn_of_unread(path, stored, names, ignore_cameras or not labelled)
         asked = arrays.get("query_label", arrays.get("label"))
-        dropped = ("cameras",) * ignore_cameras + ("features",) * bool(distances)
-        arrays = {k: a for k, a in arrays.items() if k in KEYS and not k.endswith(dropped) and _is_usable(k, arrays)}
+        wanted = [key for key in arrays if key in KEYS and not key.endswith(unwanted)]
+        arrays = {key: arrays[key] for key in wanted if _is_usable(key, arrays)}
         if distances:
             arrays["distances"] = _matrix_in(distances)
-        data = assembled(arrays, "synthetic" in stored and bool(stored["synthetic"].read()))
-        if label is not None:
+        data = Dataset.from_arrays(**arrays, synthetic="synthetic" in stored and bool(stored["synthetic"].read()))
+        if label:
             if asked is None:
                 raise InputError(f"the queries have no label {label!r}")
-            asked = as_labels(asked, label, len(data.query))[np.unique(track_starts(data.query)) if tracks else ...]
+            asked = as_labels(asked, label, len(data.query))
+            if tracks:
+                asked = asked[np.unique(track_starts(data.query))]
         data = data.averaged(tracks=tracks, multi_query=multi_query)
     return Loaded(data, [*files, *protocols, *filter(None, [distances])], stored, bool(protocols), asked)
 
@@ -134,27 +144,26 @@ def _further_label(label: str, stored: Container, by_split: bool) -> dict[str, s
     raise InputError(f"the queries have no label {label!r}; it holds {listing(stored)}")
 
 
-def _by_split_column(columns: dict[str, Array], table: str) -> dict[str, Array]:
+def _by_split_column(columns: dict[str, Array], table: str) -> dict[str, Any]:
     given = as_text(as_column(columns.pop("split"), "split")).tolist()
-    splits = np.array([SPLIT_OF.get(letters(name), "") for name in given])
-    if "" in splits:
-        raise InputError(f"row {splits.argmin()} has split {given[splits.argmin()]!r}; use query, gallery or train")
-    if absent := [split for split in SPLITS[:2] if split not in splits]:
-        raise InputError(f"{table}: no row has the split {absent[0]!r}")
-    if (rows := len(np.atleast_1d(columns.get("features", splits)))) != len(splits):
-        raise InputError(f"it has {rows:,} rows, but {table} has {len(splits):,}")
+    rows = rows_by_split(np.array([native_split(name, f"row {row}") for row, name in enumerate(given)]))
+    for split in ("query", "gallery"):
+        if split not in rows:
+            raise InputError(f"{table}: no row has the split {split!r}")
+    images = len(np.atleast_1d(columns.get("features", given)))
+    if images != len(given):
+        raise InputError(f"it has {images:,} rows, but {table} has {len(given):,}")
     whole = {key: columns.pop(key) for key in columns.keys() - {*FIELDS, "label"}}
-    columns = {key: array if key == "features" else as_column(array, key, rows) for key, array in columns.items()}
-    return whole | cut_into_splits(columns, {split: np.flatnonzero(splits == split) for split in PREFIXES})
+    columns = {key: array if key == "features" else as_column(array, key, images) for key, array in columns.items()}
+    return whole | cut_into_splits(columns, rows)
 
 
 def _is_usable(key: str, arrays: Mapping[str, Array]) -> bool:
     """Clothes and tracks are needed only under some settings, so gaps in them do not stop the rest from loading."""
-    prefix, _, field = key.rpartition("_")
-    if field not in ("clothes", "tracks"):
+    if not key.endswith(("clothes", "tracks")):
         return True
     try:
-        as_labels(arrays[key], key, np.size(arrays.get(f"{prefix}_ids".lstrip("_"), arrays[key])))
+        as_labels(arrays[key], key, np.size(arrays.get(re.sub("clothes|tracks", "ids", key), arrays[key])))
     except InputError as error:
         if any(arrays[key].ravel().tolist()):
             warn(f"{error}, so it is not used")
@@ -168,8 +177,9 @@ def _matrix_in(path: Path) -> Array:
         with reading(path):
             return np.load(path, mmap_mode="r", allow_pickle=False)
     stored = contents(path)
+    named = [name for name in stored if native_key(name) == "distances"]
     matrices = [name for name, array in stored.items() if len(array.shape) == 2 and min(array.shape) > 1]
     with about(path):
-        if name := next((n for n in stored if native_key(n) == "distances"), len(matrices) == 1 and matrices[0]):
-            return stored[name].read()
-        raise InputError(f"no array is named distances; it holds {listing(stored)}")
+        if not named and len(matrices) != 1:
+            raise InputError(f"no array is named distances; it holds {listing(stored)}")
+        return stored[(named or matrices)[0]].read()

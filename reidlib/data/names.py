@@ -20,56 +20,62 @@ FIELD_NAMES = {
     "clothes": "clothe clothesid clothid clothing clothingid outfit",
     "tracks": "track trackid tracklet trackletid",
     "split": "split subset partition",
+    "distances": "distance dist distmat distancematrix",
 }
 # Where several names could be meant, those that the first release read come first, so that its files read the same.
 FIRST_CHOICES = re.compile(
     r"(query|gallery|train)(features|ids|cameras|files|f|label|cam)|features|feat|split"
     r"|id|pid|personid|identity|camera|camid|cam|cameraid|file|filename|path"
 )
+SPLITS = ("query", "gallery", "train")
+FIELDS = ("features", "ids", "cameras", "files", "clothes", "tracks")
+PREFIXES = {"pool": "", "query": "query_", "gallery": "gallery_", "train": "train_", "multi_query": "multi_query_"}
+KEYS = {prefix + field for prefix in PREFIXES.values() for field in FIELDS} | {"distances"}
 KEY_NAMING = "{query,gallery,train}_{features,ids,cameras,files,clothes,tracks}"
 
 SPLIT_OF = {name: split for split, names in SPLIT_NAMES.items() for name in names.split()}
 _FIELD_OF = {name + end: field for field, names in FIELD_NAMES.items() for name in names.split() for end in ("", "s")}
-_DISTANCES = dict.fromkeys(["distances", "distance", "dist", "distmat", "distancematrix"], "distances")
-_KEY_OF = (
-    _FIELD_OF
-    | _DISTANCES
-    | {
-        spelling: f"{split}_{field}"
-        for start, split in SPLIT_OF.items()
-        for end, field in _FIELD_OF.items()
-        for spelling in (start + end, end + start)
-        if field != "split"
-    }
-)
+_KEY_OF = _FIELD_OF | {
+    spelling: f"{split}_{field}"
+    for start, split in SPLIT_OF.items()
+    for end, field in _FIELD_OF.items()
+    for spelling in (start + end, end + start)
+    if field in FIELDS
+}
 
 
 def letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def native_key(name: str) -> str | None:
-    """Such as "query_cameras" for "q_camids", or "ids" for "vehicleID"."""
-    return _KEY_OF.get(letters(name))
+def native_key(name: str) -> str:
+    """Such as "query_cameras" for "q_camids", or "ids" for "vehicleID"; empty for an unknown name."""
+    return _KEY_OF.get(letters(name), "")
+
+
+def native_split(name: str, where: str) -> str:
+    """Such as "query" for "Probe"."""
+    if letters(name) not in SPLIT_OF:
+        raise InputError(f"{where} has split {name!r}; use query, gallery or train")
+    return SPLIT_OF[letters(name)]
 
 
 def recognised(names: Iterable[str], among: Collection[str], what: str) -> dict[str, str]:
     """For each native key `among` those given, the name that stands for it."""
     candidates: dict[str, list[str]] = {}
     for name in names:
-        if (key := native_key(name)) and key in among:
+        key = native_key(name)
+        if key in among:
             candidates.setdefault(key, []).append(name)
     found = {}
     for key, rivals in candidates.items():
-        best = [n for n in rivals if n == key and "_" in key] or [
-            n for n in rivals if FIRST_CHOICES.fullmatch(letters(n))
-        ]
-        role = FIELD_NAMES[key].split()[0] if key in FIELD_NAMES else key
-        if len(best := best or rivals) > 1:
-            raise InputError(
-                f"the {what} {' and '.join(map(repr, best))} could each be the {role}; rename or remove one"
-            )
+        usual = [name for name in rivals if FIRST_CHOICES.fullmatch(letters(name))]
+        best = [key] if key in rivals and "_" in key else usual or rivals
+        role = FIELD_NAMES.get(key, key).split()[0]
+        clash = f"the {what} {' and '.join(map(repr, best if len(best) > 1 else rivals))} could each be the {role}"
+        if len(best) > 1:
+            raise InputError(f"{clash}; rename or remove one")
         if len(rivals) > 1 and not key.endswith("files"):
-            warn(f"the {what} {' and '.join(map(repr, rivals))} could each be the {role}; {best[0]!r} is used")
+            warn(f"{clash}; {best[0]!r} is used")
         found[key] = best[0]
     return found

@@ -57,7 +57,8 @@ class PhotoFolder:
         parts = PurePosixPath(name.replace("\\", "/")).parts
         if not parts:
             return None
-        if ".." not in parts and parts[0] != "/" and (exact := self.folder.joinpath(*parts)).is_file():
+        exact = self.folder.joinpath(*parts)
+        if ".." not in parts and parts[0] != "/" and exact.is_file():
             return exact
         matches = [
             path

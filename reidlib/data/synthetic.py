@@ -9,10 +9,13 @@ from functools import cache
 import numpy as np
 
 from reidlib.checks.arrays import Array
-from reidlib.data.dataset import Dataset, assembled, cut_into_splits
+from reidlib.data.dataset import Dataset, cut_into_splits, rows_by_split
 
-HEIGHT, WIDTH = 64, 24
-PEOPLE, CAMERAS, SHOTS = 200, 2, 4
+HEIGHT = 64
+WIDTH = 24
+PEOPLE = 200
+CAMERAS = 2
+SHOTS = 4
 STRIPES = 6
 SKIN = np.array([[0.95, 0.8, 0.68], [0.8, 0.6, 0.45], [0.5, 0.35, 0.25]])
 CAMERA_TINTS = np.array([[1.03, 1.0, 0.95], [0.94, 0.97, 1.03]])
@@ -37,36 +40,40 @@ def demo() -> Dataset:
 @cache
 def drawn_pedestrians() -> tuple[Dataset, dict[str, Array]]:
     """The data set, and each file name's picture."""
-    person, camera, shot = (axis.ravel() for axis in np.indices((PEOPLE, CAMERAS, SHOTS)))
+    person, camera, shot = np.indices((PEOPLE, CAMERAS, SHOTS)).reshape(3, -1)
     pictures = _draw(person, camera, np.random.default_rng(2017))
     files = np.array([f"{p + 1:04}_c{c + 1}_{s + 1}.png" for p, c, s in zip(person, camera, shot, strict=True)])
     split = np.where(person < PEOPLE // 2, "train", np.where(shot == 0, "query", "gallery"))
     columns = {"features": _describe(pictures), "ids": person + 1, "cameras": camera + 1, "files": files}
-    rows = {name: np.flatnonzero(split == name) for name in ("query", "gallery", "train")}
-    return assembled(cut_into_splits(columns, rows), synthetic=True), dict(zip(files, pictures, strict=True))
+    data = Dataset.from_arrays(**cut_into_splits(columns, rows_by_split(split)), synthetic=True)
+    return data, dict(zip(files, pictures, strict=True))
 
 
 def _draw(person: Array, camera: Array, rng: np.random.Generator) -> Array:
-    """Clothes belong to the person; light and backdrop to one sighting by one camera; pose to the shot."""
-    sighting, shot = person * CAMERAS + camera, np.arange(len(person))
+    """Clothes belong to the person; light and backdrop to one pass before one camera; pose to the shot."""
+    passing = person * CAMERAS + camera
+    shot = np.arange(len(person))
 
     def vary(owner: Array, low: float, high: float, channels: int = 1) -> Array:
         return rng.uniform(low, high, (owner.max() + 1, 1, 1, channels)).astype(np.float32)[owner]
 
     def colour(brightest: float) -> Array:
         own = vary(person, 0.1, brightest) * 0.45 + vary(person, 0, brightest, 3) * 0.55
-        return own + vary(sighting, -0.075, 0.075, 3)
+        return own + vary(passing, -0.075, 0.075, 3)
 
     y = np.linspace(0, 1, HEIGHT, dtype=np.float32)[:, None, None] * vary(shot, 0.97, 1.08) + vary(shot, -0.04, 0.02)
     x = np.linspace(-1, 1, WIDTH, dtype=np.float32)[:, None] + vary(shot, -0.2, 0.2)
-    build, stride, skin = vary(person, 0.42, 0.58), vary(shot, 0, 0.5), SKIN[person % 3, None, None]
+    build = vary(person, 0.42, 0.58)
+    stride = vary(shot, 0, 0.5)
+    skin = SKIN[person % 3, None, None]
     torso = (abs(x) < build) & (y > 0.19) & (y < 0.54)
     arms = (abs(x) < build + 0.18) & (y > 0.22) & (y < 0.53)
     legs = (abs(abs(x) - 0.21 - stride * (y - 0.54)) < 0.2) & (y >= 0.54) & (y < 0.97)
     head = (x / 0.3) ** 2 + ((y - 0.11) / 0.085) ** 2 < 1
-    style, shirt = vary(person, 0, 1), colour(1.0)
+    style = vary(person, 0, 1)
+    shirt = colour(1.0)
     pattern = ((style < 0.25) & (y % 0.1 < 0.045)) | ((style > 0.7) & (abs(x) < 0.16))
-    bag = (abs(x - np.sign(vary(sighting, -1, 1)) * 0.62) < 0.24) & (abs(y - 0.5) < 0.08) & (vary(person, 0, 1) < 0.4)
+    bag = (abs(x - np.sign(vary(passing, -1, 1)) * 0.62) < 0.24) & (abs(y - 0.5) < 0.08) & (vary(person, 0, 1) < 0.4)
     layers = [
         (arms, skin),
         (torso | (arms & (y < vary(person, 0.3, 0.55))), shirt),
@@ -78,11 +85,11 @@ def _draw(person: Array, camera: Array, rng: np.random.Generator) -> Array:
         (head & (y < 0.09), vary(person, 0.05, 0.4) * np.array([1, 0.8, 0.6], np.float32)),
         (bag, colour(0.9)),
     ]
-    canvas = vary(sighting, 0.6, 0.76) + vary(sighting, -0.04, 0.04, 3) + vary(shot, -0.04, 0.04) - 0.12 * y + 0 * x
+    canvas = vary(passing, 0.6, 0.76) + vary(passing, -0.04, 0.04, 3) + vary(shot, -0.04, 0.04) - 0.12 * y + 0 * x
     for region, paint in layers:
         np.copyto(canvas, paint, where=region, casting="same_kind")
     canvas *= (
-        CAMERA_TINTS[camera, None, None] * vary(sighting, 0.92, 1.08) * vary(shot, 0.9, 1.1) * vary(shot, 0.95, 1.05, 3)
+        CAMERA_TINTS[camera, None, None] * vary(passing, 0.92, 1.08) * vary(shot, 0.9, 1.1) * vary(shot, 0.95, 1.05, 3)
     )
     return (255 * canvas.clip(0, 1)).astype(np.uint8)
 

@@ -1,150 +1,152 @@
-"""The image folders of the public data sets, read as a list of photographs."""
+"""The image folders of the public data sets, read as a table of photographs."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from pandas import DataFrame
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, reading, warn
 from reidlib.checks.labels import JUNK, as_labels
 from reidlib.data.cuhk03 import read_split_file
-from reidlib.data.dataset import PREFIXES
 from reidlib.data.photos import PhotoFolder, is_photo, photos_under
 from reidlib.data.readers import contents
 
-SPLIT_FOLDERS = (
-    {"train": "bounding_box_train", "query": "query", "gallery": "bounding_box_test"},  # Market, CUHK03-NP
-    {"train": "image_train", "query": "image_query", "gallery": "image_test"},  # VeRi-776
-)
+SPLIT_FOLDERS = {
+    "bounding_box_train": "train",  # Market-1501 and CUHK03-NP
+    "query": "query",
+    "bounding_box_test": "gallery",
+    "image_train": "train",  # VeRi-776
+    "image_query": "query",
+    "image_test": "gallery",
+}
 BENCHMARK_FOLDER = re.compile("train|val|test|query|gallery|probe", re.IGNORECASE)  # not the name of an individual
 CUHK03_NAME = re.compile(r"\d_\d{3}_\d_\d\d")
 IDENTITY_AND_CAMERA = re.compile(r"(-1|\d+)_c(\d+)", re.IGNORECASE)
+MSMT17_LINE = re.compile(r"(?P<path>(?:.*/)?\d+_\d+_(?P<camera>\d+)[_.]\S*)\s+(?P<id>-?\d+)")
+NUMBERED = "[0-9][0-9][0-9][0-9]_[0-9][0-9].*"
+
+Row = tuple[Any, ...]  # split, identity, camera and path
 
 
-class Photo(NamedTuple):
-    split: str
-    identity: int | str
-    camera: int | str | None
-    path: Path
+def list_photos(folder: Path, protocol: Path | None = None, validation: bool = True) -> DataFrame:
+    """A row for each photograph, with its split, ids and path, and its cameras if they are known.
 
-
-def list_photos(folder: Path, protocol: Path | None = None, validation: bool = True) -> list[Photo]:
-    """With `validation`, MSMT17's validation list joins the training set."""
+    With `validation`, MSMT17's validation list joins the training set.
+    """
     if folder.is_file() and is_photo(folder):
-        return [Photo("pool", JUNK, None, folder)]
+        return DataFrame({"split": "pool", "ids": JUNK, "path": [folder]})
     available = PhotoFolder(folder)
-    photos = list(_from_protocol(available, protocol) if protocol else _from_layout(folder))
-    photos = [p._replace(split="train") if p.split == "val" else p for p in photos if validation or p.split != "val"]
+    photos = _table(_from_protocol(available, protocol)) if protocol else _from_layout(folder, validation)
     for split in ("query", "gallery"):
-        if not any(photo.split in (split, "pool") for photo in photos):
+        if {split, "pool"}.isdisjoint(photos["split"]):
             raise InputError(f"{folder}: found no {split} photographs")
     return photos
 
 
-def _from_layout(folder: Path) -> Iterator[Photo]:
+def _table(rows: Iterator[Row]) -> DataFrame:
+    return DataFrame(rows, columns=["split", "ids", "cameras", "path"])
+
+
+def _from_layout(folder: Path, validation: bool) -> DataFrame:
     # Archives unpack into a folder of their own, and CUHK03-NP into two.
-    roots = [folder] if _reader(folder) else [sub for sub in sorted(folder.iterdir()) if _reader(sub)]
+    roots = [folder] if _has_layout(folder) else sorted(filter(_has_layout, folder.iterdir()))
+    if not roots:
+        return _from_plain(folder)
     if len(roots) > 1:
         raise InputError(f"{folder} holds both {roots[0].name}/ and {roots[1].name}/; name one of them")
-    if not (photos := _reader(roots[0]) if roots else _from_plain(folder)):
+    root = roots[0]
+    if (root / "images.csv").is_file():
+        return _from_table(root / "images.csv")
+    return _table(_from_msmt17(root, validation) if (root / "list_query.txt").is_file() else _from_names(root))
+
+
+def _has_layout(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("images.csv", "list_query.txt", "bounding_box_test", "image_test"))
+
+
+def _from_plain(folder: Path) -> DataFrame:
+    """One pool. A photograph's identity is the name of its subfolder, and a loose one has none."""
+    subfolders = {path: path.parent.relative_to(folder).parts for path in sorted(photos_under(folder))}
+    ids = {path: parts[0] if parts else str(JUNK) for path, parts in subfolders.items()}
+    paths = [path for path in ids if not ids[path].startswith(".")]
+    is_split = any(BENCHMARK_FOLDER.fullmatch(part) for path in paths for part in subfolders[path])
+    if is_split or all(CUHK03_NAME.fullmatch(path.stem) for path in paths):
         raise InputError(
             f"{folder}: expected photographs, loose or in a folder for each individual; images.csv; or the folders of "
-            "Market-1501, CUHK03-NP, MSMT17 or VeRi-776; "
-            "CUHK03's own needs --protocol FILE"
+            "Market-1501, CUHK03-NP, MSMT17 or VeRi-776; CUHK03's own needs --protocol FILE"
         )
-    return photos
+    return DataFrame({"split": "pool", "ids": map(ids.get, paths), "path": paths}, dtype=object)
 
 
-def _from_plain(folder: Path) -> Iterator[Photo] | None:
-    """One pool. A photograph's identity is the name of its subfolder, and a loose one has none."""
-    paths = sorted(path for path in photos_under(folder) if not path.relative_to(folder).parts[0].startswith("."))
-    names = [path.relative_to(folder).parts[0] if path.parent != folder else str(JUNK) for path in paths]
-    is_split = any(BENCHMARK_FOLDER.fullmatch(part) for path in paths for part in path.relative_to(folder).parts[:-1])
-    if is_split or not paths or all(CUHK03_NAME.fullmatch(path.stem) for path in paths):
-        return None
-    return (Photo("pool", name, None, path) for name, path in zip(names, paths, strict=True))
-
-
-def _reader(folder: Path) -> Iterator[Photo] | None:
-    if (folder / "images.csv").is_file():
-        return _from_table(folder / "images.csv")
-    if (folder / "list_query.txt").is_file():
-        return _from_msmt17(folder)
-    layouts = [names for names in SPLIT_FOLDERS if (folder / names["gallery"]).is_dir()]
-    return _from_names(folder, layouts[0]) if layouts else None
-
-
-def _from_names(folder: Path, names: dict[str, str]) -> Iterator[Photo]:
-    for split, name in names.items():
-        paths = sorted(filter(is_photo, (folder / name).glob("*")))
-        if strays := [path for path in paths if not IDENTITY_AND_CAMERA.match(path.name)]:
+def _from_names(folder: Path) -> Iterator[Row]:
+    for name, split in SPLIT_FOLDERS.items():
+        strays = []
+        for path in sorted(filter(is_photo, (folder / name).glob("*"))):
+            fields = IDENTITY_AND_CAMERA.match(path.name)
+            if fields:
+                yield split, int(fields[1]), int(fields[2]), path
+            else:
+                strays.append(path)
+        if strays:
             warn(f"ignored {len(strays):,} images that are not named like 0001_c1…, such as {strays[0]}")
-        for path in paths:
-            if fields := IDENTITY_AND_CAMERA.match(path.name):
-                yield Photo(split, int(fields[1]), int(fields[2]), path)
 
 
-def _from_table(table: Path) -> Iterator[Photo]:
-    columns = {field: stored.read().tolist() for field, stored in contents(table).items() if " " not in field}
-    columns |= {field: as_labels(columns[field], field).tolist() for field in columns.keys() & {"ids", "cameras"}}
+def _from_table(table: Path) -> DataFrame:
+    columns = {field: stored.read() for field, stored in contents(table).items() if " " not in field}
     if "files" not in columns:
         raise InputError(f"{table}: there is no file column")
-    available, rows = PhotoFolder(table.parent), range(len(columns["files"]))
-    splits, ids, cameras = (
-        columns.get(f, [none] * len(rows)) for f, none in {"split": "pool", "ids": JUNK, "cameras": None}.items()
-    )
-    for row in sorted(rows, key=lambda row: list(PREFIXES).index(splits[row])):
-        name = columns["files"][row]
-        path = table.parent / name if (table.parent / name).is_file() else available.find(name)
-        if path is None:
+    columns |= {field: as_labels(columns[field], field) for field in columns.keys() & {"ids", "cameras"}}
+    available = PhotoFolder(table.parent)
+    paths = []
+    for name in columns.pop("files").tolist():
+        paths.append(table.parent / name if (table.parent / name).is_file() else available.find(name))
+        if paths[-1] is None:
             raise InputError(f"{table}: the photograph {name!r} is missing, or several have that name")
-        yield Photo(splits[row], ids[row], cameras[row], path)
+    return DataFrame({"split": "pool", "ids": JUNK, **columns, "path": paths})
 
 
-def _from_msmt17(folder: Path) -> Iterator[Photo]:
-    for split in ("train", "val", "query", "gallery"):
-        listing = folder / f"list_{split}.txt"
-        side = "train" if split in ("train", "val") else "test"
-        images = next((sub for sub in (folder / side, folder / f"mask_{side}_v2") if sub.is_dir()), folder)
+def _from_msmt17(folder: Path, validation: bool) -> Iterator[Row]:
+    for name in ("train", "val", "query", "gallery") if validation else ("train", "query", "gallery"):
+        listing = folder / f"list_{name}.txt"
+        split = "train" if name == "val" else name
+        side = "train" if split == "train" else "test"
+        images = next(filter(Path.is_dir, [folder / side, folder / f"mask_{side}_v2", folder]))
         with reading(listing):
             lines = listing.read_text("utf-8-sig").splitlines() if listing.exists() else []
         for number, line in enumerate(lines, 1):
-            if fields := re.fullmatch(r"((?:.*/)?\d+_\d+_(\d+)[_.]\S*)\s+(-?\d+)", line.strip()):
-                yield Photo(split, int(fields[3]), int(fields[2]), images / fields[1])
+            fields = MSMT17_LINE.fullmatch(line.strip())
+            if fields:
+                yield split, int(fields["id"]), int(fields["camera"]), images / fields["path"]
             elif line.strip():
                 raise InputError(f"{listing}: line {number} is not a path and an identity")
 
 
-def _from_protocol(available: PhotoFolder, path: Path) -> Iterator[Photo]:
-    columns, splits = read_split_file(path)
+def _from_protocol(available: PhotoFolder, protocol: Path) -> Iterator[Row]:
+    columns, splits = read_split_file(protocol)
     if "files" not in columns:
-        raise InputError(f"{path}: filelist is missing")
-    paths = [available.find(name) for name in columns["files"]]
+        raise InputError(f"{protocol}: filelist is missing")
+    paths = list(map(available.find, columns["files"]))
     if not any(paths):
-        paths = _numbered_by_person(
-            available.folder, columns["ids"], "detected" if "detected" in path.name else "labeled"
-        )
-    if 0 < (found := sum(map(bool, paths))) < len(paths):
+        variant = available.folder / ("detected" if "detected" in protocol.name else "labeled")
+        paths = _numbered_by_person(variant if variant.is_dir() else available.folder, columns["ids"])
+    found = sum(map(bool, paths))
+    if 0 < found < len(paths):
         warn(f"{available.folder} holds {found:,} of the protocol's {len(paths):,} photographs; using those")
     for split, rows in splits.items():
         for row in rows:
-            if photo := paths[row]:
-                yield Photo(split, columns["ids"][row].item(), columns["cameras"][row].item(), photo)
+            if paths[row]:
+                yield split, columns["ids"][row], columns["cameras"][row], paths[row]
 
 
-def _numbered_by_person(folder: Path, all_ids: Array, variant: str) -> list[Path | None]:
+def _numbered_by_person(root: Path, all_ids: Array) -> list[Path | None]:
     """A public copy of the first camera pair has train/0000_00.jpg … val/0099_09.jpg, in protocol order."""
-    root = folder / variant if (folder / variant).is_dir() else folder
-    paths = [
-        path
-        for part in ("train", "val")
-        for path in sorted(filter(is_photo, (root / part).glob("[0-9][0-9][0-9][0-9]_[0-9][0-9].*")))
-    ]
+    paths: list[Any] = sorted(filter(is_photo, [*root.glob(f"train/{NUMBERED}"), *root.glob(f"val/{NUMBERED}")]))
     people = np.array([f"{path.parent.name}/{path.name[:4]}" for path in paths])
     ids = all_ids[: len(paths)]
     if not np.array_equal(people[1:] != people[:-1], ids[1:] != ids[:-1]):
         raise InputError(f"{root}: train/ and val/ do not line up with the protocol; is a photograph missing?")
-    return [*paths, *[None] * (len(all_ids) - len(paths))]
+    return paths + [None] * (len(all_ids) - len(paths))

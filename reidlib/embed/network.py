@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from reidlib.checks.errors import InputError, reading
+from reidlib.checks.errors import InputError, in_brief, reading
 from reidlib.data.files import replacing
 from reidlib.data.photos import open_photo
 from reidlib.work.pytorch import working
@@ -29,7 +29,8 @@ class Embedder(nn.Module):
     def __init__(self, model: str, pretrained: bool) -> None:
         super().__init__()
         whole = model.split(".")[0] == "resnet50"
-        self.model, self.layout = model, torch.contiguous_format
+        self.model = model
+        self.layout = torch.contiguous_format
         self.stripes, self.height, self.width = (1, 256, 128) if whole else (8, 128, 48)
         if not timm.is_model(model):
             raise InputError(f"timm has no model named {model!r}; try resnet18 or resnet50")
@@ -40,8 +41,7 @@ class Embedder(nn.Module):
             with torch.no_grad():
                 self.channels = self.backbone.eval()(torch.zeros(1, 3, self.height, self.width))[0].shape[1]
         except Exception as error:  # from the hub, the network or the architecture
-            reason = " ".join(str(error).split())[:200]
-            raise InputError(f"cannot set up {model!r} as a convolutional backbone: {reason}") from error
+            raise InputError(f"cannot set up {model!r} as a convolutional backbone: {in_brief(error)}") from error
         config = timm.data.resolve_model_data_config(self.backbone)
         self.mean = nn.Buffer(255 * torch.tensor(config["mean"]).view(3, 1, 1))
         self.deviation = nn.Buffer(255 * torch.tensor(config["std"]).view(3, 1, 1))
@@ -68,16 +68,19 @@ class Embedder(nn.Module):
     def save(self, path: Path) -> None:
         write_tensors(path, self.state_dict(), {"format": WEIGHTS_FORMAT, "model": self.model})
 
-    @classmethod
-    def load(cls, path: Path) -> "Embedder":
-        with reading(path):
-            with safe_open(path, "pt") as file:
-                notes = file.metadata() or {}
-            if notes.get("format") != WEIGHTS_FORMAT:
-                raise InputError("these are not weights that reidlib embed --fine-tune saved")
-            network = cls(notes["model"], pretrained=False)
-            network.load_state_dict(load_file(path))
-        return network
+
+def load_network(model: str | None, weights: Path | None) -> Embedder:
+    if not weights:
+        return Embedder(model or DEFAULT_MODEL, pretrained=True)
+    with reading(weights), safe_open(weights, "pt") as file:
+        notes = file.metadata() or {}
+        if notes.get("format") != WEIGHTS_FORMAT:
+            raise InputError("these are not weights that reidlib embed --fine-tune saved")
+        if model not in (None, notes["model"]):
+            raise InputError(f"it holds a {notes['model']}, not a {model}; leave out --model")
+        network = Embedder(notes["model"], pretrained=False)
+        network.load_state_dict(load_file(weights))
+    return network
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], notes: dict[str, str] | None = None) -> None:

@@ -18,6 +18,8 @@ from reidlib.work.progress import progress
 PEOPLE_PER_BATCH = 32
 PEAK_RATE = 3e-3
 WARM_UP = 0.15
+WEIGHT_DECAY = 0.05
+SMOOTHING = 0.1
 TEMPERATURE = 0.07
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
@@ -27,10 +29,10 @@ def fine_tune(
 ) -> None:
     """Train in place. `ids` count from 0. Carries on from `checkpoint` if it exists."""
     device = network.mean.device
-    shots = np.split(np.argsort(ids, kind="stable"), np.cumsum(np.bincount(ids))[:-1])
+    shots = [np.flatnonzero(ids == person) for person in np.unique(ids)]
     classifiers = nn.ModuleList(nn.Linear(network.channels, len(shots), bias=False) for _ in range(network.stripes))
     model = nn.ModuleList([network, classifiers]).to(device).train()
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     start = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
     saved_at = time.monotonic()
     for step in progress(range(start, steps), "Training", done=start):
@@ -39,13 +41,13 @@ def fine_tune(
         features = network(_augmented(images[rows], rng))
         people = torch.from_numpy(ids[rows]).to(device)
         stripes = zip(classifiers, features.chunk(network.stripes, dim=1), strict=True)
-        identity_loss = sum(cross_entropy(classify(s), people, label_smoothing=0.1) for classify, s in stripes)
+        identity_loss = sum(cross_entropy(classify(s), people, label_smoothing=SMOOTHING) for classify, s in stripes)
         optimiser.param_groups[0]["lr"] = PEAK_RATE * _cycle((step + 0.5) / steps)
         optimiser.zero_grad()
         (identity_loss / network.stripes + _partner_loss(features)).backward()
         optimiser.step()
         if step + 1 == steps or time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
-            _store(checkpoint, model, optimiser, step + 1)
+            write_tensors(checkpoint, _state(model, optimiser) | {"steps_done": torch.tensor(step + 1)})
             saved_at = time.monotonic()
 
 
@@ -90,25 +92,22 @@ def _augmented(images: Tensor, rng: np.random.Generator) -> Tensor:
     return torch.from_numpy(batch)
 
 
-def _store(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps_done: int) -> None:
+def _state(model: nn.Module, optimiser: torch.optim.Optimizer) -> dict[str, Tensor]:
     moments = {
         f"optimiser/{index}/{name}": tensor
         for index, state in optimiser.state_dict()["state"].items()
         for name, tensor in state.items()
     }
-    write_tensors(path, {**model.state_dict(), **moments, "steps_done": torch.tensor(steps_done)})
+    return model.state_dict() | moments
 
 
 def _restore(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+    for parameter in model.parameters():
+        parameter.grad = torch.zeros_like(parameter)
+    optimiser.step()  # makes the moments, for the saved ones to be copied into
+    state = _state(model, optimiser)
     with reading(path):
-        tensors = load_file(path)
-    model.load_state_dict({name: tensors[name] for name in model.state_dict()})
-    parameters, state = list(model.parameters()), optimiser.state_dict()
-    for key, tensor in tensors.items():
-        if key.startswith("optimiser/"):
-            _, index, name = key.split("/")
-            # The fused optimiser needs each moment laid out in memory as its parameter is.
-            moment = torch.empty_like(parameters[int(index)]).copy_(tensor) if tensor.ndim else tensor
-            state["state"].setdefault(int(index), {})[name] = moment
-    optimiser.load_state_dict(state)
-    return int(tensors["steps_done"])
+        saved = load_file(path)
+        for name in saved.keys() & state.keys():
+            state[name].copy_(saved[name])
+        return int(saved["steps_done"])

@@ -9,7 +9,8 @@ import pytest
 from scipy.io import savemat
 
 import reidlib
-from reidlib.data.dataset import SPLITS, digest
+from reidlib.data.dataset import digest
+from reidlib.data.names import SPLITS
 
 PROTOCOL = "cuhk03_new_protocol_config_labeled.mat"
 
@@ -103,9 +104,9 @@ def test_layumis_result_gets_the_trapezoid_map_too(tmp_path, arrays, small, save
 def test_the_official_protocol(shared):
     from reidlib.data.cuhk03 import read_split_file
 
-    protocol = read_split_file(shared / PROTOCOL)
-    assert [len(protocol.rows[split]) for split in SPLITS] == [1400, 5328, 7368]
-    assert protocol.columns["files"][protocol.rows["query"][0]] == "1_003_1_02.png"
+    columns, rows = read_split_file(shared / PROTOCOL)
+    assert [len(rows[split]) for split in SPLITS] == [1400, 5328, 7368]
+    assert columns["files"][rows["query"][0]] == "1_003_1_02.png"
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,10 @@ def touch(folder, *names):
 
 
 def listed(folder, protocol=None):
-    return [photo[:3] for photo in list_photos(folder, protocol)]
+    return [
+        (photo.split, photo.ids, getattr(photo, "cameras", None))
+        for photo in list_photos(folder, protocol).itertuples()
+    ]
 
 
 def test_market1501_inside_its_archives_folder(tmp_path):
@@ -53,8 +56,8 @@ def test_msmt17(tmp_path):
         (tmp_path / f"list_{name}.txt").write_text(f"0000/0000_000_{camera}_0303morning_0015_0.jpg 0\r\n\r\n")
     touch(tmp_path, "train/x", "test/x")
     assert listed(tmp_path) == [("train", 0, 1), ("train", 0, 2), ("query", 0, 3), ("gallery", 0, 15)]
-    assert [photo.path.parts[-3] for photo in list_photos(tmp_path)] == ["train", "train", "test", "test"]
-    assert [photo.camera for photo in list_photos(tmp_path, validation=False)] == [1, 3, 15]
+    assert [path.parts[-3] for path in list_photos(tmp_path)["path"]] == ["train", "train", "test", "test"]
+    assert list(list_photos(tmp_path, validation=False)["cameras"]) == [1, 3, 15]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +87,7 @@ def test_a_table_names_a_missing_photograph(tmp_path):
     assert listed(tmp_path) == [("query", "Zoë", "a"), ("gallery", "Zoë", "b")]
 
 
-def test_an_album_follows_another_machines_paths_but_does_not_guess(tmp_path):
+def test_a_photo_folder_follows_another_machines_paths_but_does_not_guess(tmp_path):
     touch(tmp_path, "query/1.jpg", "gallery/1.jpg")
     assert PhotoFolder(tmp_path).find("/data/sets/query/1.jpg") == tmp_path / "query/1.jpg"
     assert PhotoFolder(tmp_path).find("1.jpg").name == "1.jpg"  # identical copies leave no doubt

@@ -1,16 +1,18 @@
 """The table of file formats. Each file is a container of named arrays; `data/names.py` says what they mean."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, as_text
 from reidlib.checks.errors import InputError, reading, require_memory
 from reidlib.checks.limits import check_declared
 
+MOST_LISTED = 12
+PICKLES = (".pth", ".pt", ".pkl", ".pickle", ".joblib")
 CONVERT = (
     "in your own script, convert it with reidlib.Dataset.from_arrays(query_features=..., query_ids=..., "
     'query_cameras=..., gallery_features=..., gallery_ids=..., gallery_cameras=..., save_to="features.npz")'
@@ -24,36 +26,26 @@ class Stored(NamedTuple):
     item_bytes: int
     read: Callable[[], Array]
 
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
 
 Container = dict[str, Stored]
 
 
-class Reader(NamedTuple):
-    """`code` names a function here from a path to a `Container`; it is imported only for use."""
-
-    label: str
-    code: str
-    needs: str | None = None  # the file beside it that has the rest of the data
-
-
+# For each suffix, the function here that opens such a file. It is imported only for use.
 READERS = {
-    ".npz": Reader("NumPy archive", "numpy_files:read_npz"),
-    ".mat": Reader("MATLAB file", "matlab:read_mat"),
-    ".h5": Reader("HDF5 file", "hdf5:read_hdf5"),
-    ".hdf5": Reader("HDF5 file", "hdf5:read_hdf5"),
-    ".safetensors": Reader("safetensors file", "tensors:read_safetensors"),
-    ".npy": Reader("NumPy array", "numpy_files:read_npy", "images.csv"),
-    ".csv": Reader("table of images", "table:read_csv", "features.npy"),
-    ".json": Reader("list of vectors", "json_rows:read_json"),
+    ".npz": "numpy_files:read_npz",
+    ".npy": "numpy_files:read_npy",
+    ".mat": "matlab:read_mat",
+    ".h5": "hdf5:read_hdf5",
+    ".hdf5": "hdf5:read_hdf5",
+    ".safetensors": "tensors:read_safetensors",
+    ".csv": "table:read_csv",
+    ".json": "json_rows:read_json",
 }
-
-
-def reader_of(path: Path) -> Reader:
-    if path.suffix.lower() not in READERS:
-        pickled = path.suffix.lower() in (".pth", ".pt", ".pkl", ".pickle", ".joblib")
-        cause = "a pickle, which is unsafe to load" if pickled else f"not a folder or one of {', '.join(READERS)}"
-        raise InputError(f"{path}: not a known layout, as it is {cause}; {CONVERT}")
-    return READERS[path.suffix.lower()]
+ARRAY_SUFFIXES = READERS.keys() - {".csv", ".json"}
 
 
 def contents(path: Path, suffix: str | None = None, limited: bool = True) -> Container:
@@ -63,12 +55,17 @@ def contents(path: Path, suffix: str | None = None, limited: bool = True) -> Con
         with reading(path):
             if limited:
                 check_declared(name, array.shape, array.item_bytes)
-            require_memory(math.prod(array.shape) * array.item_bytes, name, "use fewer images")
+            require_memory(array.size * array.item_bytes, name, "use fewer images")
             return array.read()
 
-    code = resolve_name(f"{__name__}.{(READERS[suffix] if suffix else reader_of(path)).code}")
+    suffix = suffix or path.suffix.lower()
     with reading(path):
-        return {name: array._replace(read=partial(read, name, array)) for name, array in code(path).items()}
+        if suffix not in READERS:
+            known = f"not a folder or one of {', '.join(READERS)}"
+            cause = "a pickle, which is unsafe to load" if suffix in PICKLES else known
+            raise InputError(f"not a known layout, as it is {cause}; {CONVERT}")
+        stored = resolve_name(f"{__name__}.{READERS[suffix]}")(path)
+    return {name: array._replace(read=partial(read, name, array)) for name, array in stored.items()}
 
 
 def in_memory(**arrays: Array) -> Container:
@@ -76,4 +73,15 @@ def in_memory(**arrays: Array) -> Container:
 
 
 def listing(container: Container) -> str:
-    return (", ".join(list(container)[:12]) or "nothing") + " and more" * (len(container) > 12)
+    names = ", ".join(list(container)[:MOST_LISTED]) or "nothing"
+    return f"{names} and more" if len(container) > MOST_LISTED else names
+
+
+def cells_as_text(cells: Iterable[Array], name: str) -> Array:
+    """The contents of a MATLAB cell array."""
+    texts = []
+    for cell in cells:
+        if cell.size > 1 or cell.dtype.kind not in "Ufiu":
+            raise InputError(f"{name} must be a flat cell array of names or numbers")
+        texts.append(str(cell.item()).strip() if cell.size else "")
+    return as_text(texts)

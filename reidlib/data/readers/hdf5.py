@@ -8,7 +8,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array, as_text
 from reidlib.checks.errors import InputError
-from reidlib.data.readers import Container, Stored
+from reidlib.data.readers import Container, Stored, cells_as_text
 
 LONGEST_CELL = 4096
 
@@ -27,15 +27,16 @@ def read_hdf5(path: Path, matlab: bool = False) -> Container:
 
 
 def _read(path: Path, name: str, matlab: bool) -> Array:
-    def cell(node: h5py.Dataset) -> object:
-        values = _values(node, matlab) if getattr(node, "size", np.inf) <= LONGEST_CELL else None
-        if values is None or values.size > 1 or values.dtype.kind == "O":
-            raise InputError(f"{name} must be a flat cell array of names or numbers")
-        return values.item() if values.size else ""
+    def contents_of(cell: h5py.HLObject) -> Array:
+        if getattr(cell, "size", np.inf) > LONGEST_CELL:
+            return np.array(None)  # refused, without being read
+        return _values(cell, matlab)
 
     with h5py.File(path) as file:
         array = _values(file[name], matlab)
-        return as_text([cell(file[ref]) for ref in array.ravel()]) if h5py.check_ref_dtype(array.dtype) else array
+        if h5py.check_ref_dtype(array.dtype):
+            return cells_as_text((contents_of(file[reference]) for reference in array.ravel()), name)
+        return array
 
 
 def _values(node: h5py.Dataset, matlab: bool) -> Array:
@@ -46,9 +47,8 @@ def _values(node: h5py.Dataset, matlab: bool) -> Array:
     if h5py.check_string_dtype(node.dtype):
         return np.asarray(node.asstr("utf-8", "surrogateescape")[()])
     array = np.asarray(node[()]).T if matlab else np.asarray(node[()])
-    if _is_matlab_text(node) or (
-        matlab and node.dtype == np.uint16 and node.name.startswith("/#refs#") and not node.attrs
-    ):
+    is_bare_cell = matlab and node.dtype == np.uint16 and node.name.startswith("/#refs#") and not node.attrs
+    if _is_matlab_text(node) or is_bare_cell:
         return as_text([row.astype("<u2").tobytes().decode("utf-16-le").strip() for row in np.atleast_2d(array)])
     return array
 

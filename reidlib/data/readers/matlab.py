@@ -8,10 +8,10 @@ import numpy as np
 from h5py import is_hdf5
 from scipy.io.matlab import loadmat, matfile_version, varmats_from_mat, whosmat
 
-from reidlib.checks.arrays import Array, as_text
+from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError
 from reidlib.checks.limits import MAX_BYTES, check_file_size
-from reidlib.data.readers import Container, Stored
+from reidlib.data.readers import Container, Stored, cells_as_text, in_memory
 from reidlib.data.readers.hdf5 import read_hdf5
 
 
@@ -28,8 +28,9 @@ def read_mat(path: Path) -> Container:
         if name != "None"
         for name, shape, kind in whosmat(part)
     }
-    objects = {"a MATLAB object (save labels with cellstr or double)": Stored((), 0, np.empty(0).view)}
-    return found | (objects if "None" in dict(parts) else {})
+    if "None" in dict(parts):
+        found |= in_memory(**{"a MATLAB object (save labels with cellstr or double)": np.array(0)})
+    return found
 
 
 def _read(part: BytesIO, name: str, kind: str) -> Array:
@@ -38,7 +39,4 @@ def _read(part: BytesIO, name: str, kind: str) -> Array:
     array = loadmat(part, variable_names=[name])[name]
     if kind not in ("cell", "char"):
         return array
-    cells = [np.ravel(cell) for cell in array.ravel()]
-    if any(cell.size > 1 or cell.dtype.kind not in "Ufiu" for cell in cells):
-        raise InputError(f"{name} must be a flat cell array of names or numbers")
-    return as_text([str(cell.item()).strip() if cell.size else "" for cell in cells])
+    return cells_as_text(map(np.ravel, array.ravel()), name)

@@ -1,6 +1,5 @@
 """NumPy's `.npy`, and the native `.npz`. Nothing is ever unpickled."""
 
-import math
 import zipfile
 from pathlib import Path
 
@@ -12,18 +11,16 @@ from reidlib.data.readers import CONVERT, Container, Stored
 
 
 def read_npy(path: Path) -> Container:
-    return {path.stem: _stored(path, path.stat().st_size)}
+    return {path.stem: _stored(path)}
 
 
 def read_npz(path: Path) -> Container:
     archive = zipfile.ZipFile(path)  # closed once nothing refers to its arrays
-    members = [(zipfile.Path(archive, m.filename), m.file_size) for m in archive.infolist()]
-    return {
-        member.at.removesuffix(".npy"): _stored(member, size) for member, size in members if member.suffix == ".npy"
-    }
+    members = [zipfile.Path(archive, name) for name in archive.namelist() if name.endswith(".npy")]
+    return {member.at.removesuffix(".npy"): _stored(member) for member in members}
 
 
-def _stored(source: Path | zipfile.Path, size: int) -> Stored:
+def _stored(source: Path | zipfile.Path) -> Stored:
     with source.open("rb") as file:
         read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         shape, _, dtype = read_header(file)
@@ -34,8 +31,6 @@ def _stored(source: Path | zipfile.Path, size: int) -> Stored:
                 f"{source.stem} is pickled, which is unsafe to load; save it with .astype(str) or a number type, or "
                 + CONVERT
             )
-        if math.prod(shape) * dtype.itemsize > size:
-            raise InputError(f"{source.stem} is truncated: shape {shape} does not fit in its {size:,} bytes")
         with source.open("rb") as file:
             return npy.read_array(file, allow_pickle=False)
 

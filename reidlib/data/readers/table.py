@@ -10,11 +10,12 @@ from pathlib import Path
 from reidlib.checks.arrays import Array, as_text
 from reidlib.checks.errors import InputError
 from reidlib.checks.limits import MAX_IMAGES, MAX_TABLE_BYTES, check_file_size
-from reidlib.data.names import FIELD_NAMES, SPLIT_OF, letters, native_key, recognised
+from reidlib.data.names import FIELD_NAMES, native_key, native_split, recognised
 from reidlib.data.readers import Container, Stored, in_memory
 
 HEADER_WITHIN = 50
 MAX_CELL = 1024
+COLUMNS = FIELD_NAMES.keys() - {"features", "distances"}
 
 
 def read_csv(path: Path) -> Container:
@@ -26,51 +27,48 @@ def read_csv(path: Path) -> Container:
         raise InputError('the text is not UTF-8; save the file as "CSV UTF-8"') from None
     delimiter, header_line, header = _find_header(text)
     rows = partial(_rows, text, delimiter, header_line, header)
-    headings = recognised(header, FIELD_NAMES.keys() - {"features"}, "columns")
-    places = {field: header.index(heading) for field, heading in headings.items()}
-    lines, cells = _cells(rows(), places)
-    for field, values in cells.items():
-        if "" in values and field in ("split", "ids", "cameras"):
-            raise InputError(f"line {lines[values.index('')]} has no {FIELD_NAMES[field].split()[0]}")
-    if "split" in cells:
-        splits = [SPLIT_OF.get(letters(name), "") for name in cells["split"]]
-        if "" in splits:
-            row = splits.index("")
-            raise InputError(f"line {lines[row]} has split {cells['split'][row]!r}; use query, gallery or train")
-        cells["split"] = splits
-    else:  # one pool, unless the split is there under another heading
-        for heading, cell in zip(header, next(rows())[1], strict=False):
-            if cell.casefold() in ("query", "gallery", "probe", "database", "train"):
-                raise InputError(
-                    f"{heading!r} holds {cell!r}; for splits, write a header with the columns split and id"
-                )
-
-    def other(place: int) -> Array:
-        return as_text([row[place] for _, row in rows()])
-
-    others = {place: heading for place, heading in enumerate(header) if heading and place not in places.values()}
-    return in_memory(**{field: as_text(values) for field, values in cells.items()}) | {
-        f"column {heading}": Stored((len(lines),), 4, partial(other, place)) for place, heading in others.items()
-    }
-
-
-def _cells(rows: Iterator[tuple[int, list[str]]], places: dict[str, int]) -> tuple[list[int], dict[str, list[str]]]:
-    """Each row's line number, and the cells at those places. An empty optional column is an absent one."""
+    places = {field: header.index(heading) for field, heading in recognised(header, COLUMNS, "columns").items()}
     cells: dict[str, list[str]] = {field: [] for field in places}
     lines: list[int] = []
-    for line, row in rows:
+    for line, row in rows():
         if len(lines) == MAX_IMAGES:
             raise InputError(f"it has more rows than the limit of {MAX_IMAGES:,}")
+        if not lines and "split" not in places:
+            _refuse_unnamed_split(header, row)
         for field, place in places.items():
-            if len(row[place]) > MAX_CELL or "\n" in row[place]:
-                raise InputError(
-                    f"line {line} ends a cell of several lines or over {MAX_CELL:,} characters; is a quote left open?"
-                )
-            cells[field].append(row[place])
+            cells[field].append(_checked_cell(row[place], field, line))
         lines.append(line)
     if not lines:
         raise InputError("there are no rows below the header")
-    return lines, {field: values for field, values in cells.items() if field in ("split", "ids") or any(values)}
+    # An empty optional column is an absent one.
+    cells = {field: values for field, values in cells.items() if field == "ids" or any(values)}
+    for field in ("ids", "cameras"):
+        if "" in cells.get(field, ()):
+            raise InputError(f"line {lines[cells[field].index('')]} has no {field.removesuffix('s')}")
+
+    def read_column(place: int) -> Array:
+        return as_text([row[place] for _, row in rows()])
+
+    return in_memory(**{field: as_text(values) for field, values in cells.items()}) | {
+        f"column {heading}": Stored((len(lines),), 4, partial(read_column, place))
+        for place, heading in enumerate(header)
+        if heading and place not in places.values()
+    }
+
+
+def _checked_cell(cell: str, field: str, line: int) -> str:
+    if len(cell) > MAX_CELL or "\n" in cell:
+        raise InputError(
+            f"line {line} ends a cell of several lines or over {MAX_CELL:,} characters; is a quote left open?"
+        )
+    return native_split(cell, f"line {line}") if field == "split" else cell
+
+
+def _refuse_unnamed_split(header: list[str], row: list[str]) -> None:
+    """Under a heading that is not known, the splits would silently become one pool."""
+    for heading, cell in zip(header, row, strict=False):
+        if cell.casefold() in ("query", "gallery", "probe", "database", "train"):
+            raise InputError(f"{heading!r} holds {cell!r}; for splits, write a header with the columns split and id")
 
 
 def _rows(text: str, delimiter: str, header_line: int, header: list[str]) -> Iterator[tuple[int, list[str]]]:
@@ -89,8 +87,9 @@ def _find_header(text: str) -> tuple[str, int, list[str]]:
     for delimiter in ",;\t|":
         reader = csv.reader(islice(io.StringIO(text), HEADER_WITHIN), delimiter=delimiter, skipinitialspace=True)
         for row in reader:
-            if keys := {native_key(cell) for cell in row} & (FIELD_NAMES.keys() - {"features"}):
-                rank = "ids" in keys, len(FIELD_NAMES) if {"split", "ids"} <= keys else len(keys)
+            keys = COLUMNS.intersection(map(native_key, row))
+            if keys:
+                rank = "ids" in keys, len(COLUMNS) if {"split", "ids"} <= keys else len(keys)
                 found.append((rank, (delimiter, reader.line_num, [cell.strip() for cell in row])))
     if not found:
         raise InputError(f"none of the first {HEADER_WITHIN} lines is a header with a column such as id, pid or file")

@@ -6,7 +6,8 @@ import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.labels import is_junk
-from reidlib.data.dataset import SPLITS, Dataset, Split
+from reidlib.data.dataset import Dataset, Split
+from reidlib.data.names import SPLITS
 from reidlib.methods import metrics
 from reidlib.methods.pipeline import Pipeline, run, why_not
 from reidlib.methods.pool import Pool

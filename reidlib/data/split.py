@@ -1,0 +1,104 @@
+"""Images with their labels: the queries, the gallery or the training set."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from reidlib.checks.arrays import Array, as_array, as_features, as_text
+from reidlib.checks.errors import InputError
+from reidlib.checks.labels import as_column, as_labels, joint_codes, shared_codes
+from reidlib.data.names import PREFIXES
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split:
+    """Images, one a row. `split[rows]` selects some.
+
+    Parameters
+    ----------
+    features : array of shape (images, dimensions)
+    ids : array of shape (images,)
+        Identities, as numbers or text; −1 is junk.
+    cameras, files, clothes, tracks : arrays of shape (images,), optional
+
+    Examples
+    --------
+    >>> split = reidlib.Split([[0, 1], [2, 3], [4, 5]], ids=[7, 7, 8])
+    >>> split[split.ids == 7]
+    <2 images × 2 features>
+    """
+
+    features: Array
+    ids: Array
+    cameras: Array | None = None
+    files: Array | None = None
+    clothes: Array | None = None
+    tracks: Array | None = None
+
+    def __post_init__(self) -> None:
+        for field, given in list(vars(self).items()):
+            if given is not None:
+                vars(self)[field] = as_array(given, field)
+            elif field in ("clothes", "tracks"):  # scripts unpack vars(split) into the first four
+                del vars(self)[field]
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, rows: Any) -> Split:
+        if isinstance(rows, int | np.integer):
+            rows = [rows]
+        return Split(**{field: array[rows] for field, array in columns_of(self).items()})
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("it is a Split; pass its .features")
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} images × {self.features[:1].size:,} features>"
+
+
+def columns_of(split: Split) -> dict[str, Array]:
+    return {field: array for field, array in vars(split).items() if array is not None}
+
+
+def split_from(columns: Mapping[str, Any], name: str, with_features: bool) -> Split:
+    """A split of these columns, by field. What is wrong with them is said under the split's name."""
+    arrays = {field: as_array(given, f"{name} {field}") for field, given in columns.items() if given is not None}
+    if not with_features:
+        arrays["features"] = np.empty(0)
+    for field in ("features", "ids"):
+        if field not in arrays:
+            raise InputError(f"{PREFIXES[name]}{field} is missing")
+    return Split(**arrays)
+
+
+def checked_split(split: Split, name: str, with_features: bool = True) -> Split:
+    features = as_features(split.features, name) if with_features else np.empty((split.ids.size, 0), np.float32)
+    rows, width = features.shape
+    if not rows:
+        raise InputError(f"the {name} ids are empty")
+    if rows != width == split.ids.size:
+        raise InputError(
+            f"{name} features are {rows:,} × {width:,}, with {width:,} ids; transpose them to a row per image"
+        )
+    columns = columns_of(split) | {"features": features}
+    for field, given in columns.items():
+        if field == "files":
+            columns[field] = as_text(as_column(given, f"{name} files", rows))
+        elif field != "features":
+            columns[field] = as_labels(given, f"{name} {field}", rows)
+    return Split(**columns)
+
+
+def person_camera_codes(*splits: Split) -> list[Array]:
+    """A number for each pair of person and camera, alike in all the splits; without cameras, for each person."""
+    people = shared_codes(*(split.ids for split in splits))
+    cameras = [split.cameras for split in splits if split.cameras is not None]
+    if len(cameras) < len(splits):
+        return people
+    codes = joint_codes(np.concatenate(people), np.concatenate(shared_codes(*cameras)))
+    return np.split(codes, np.cumsum([len(split) for split in splits]))[:-1]
