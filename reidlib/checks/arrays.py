@@ -164,6 +164,6 @@ def first_copies(*matrices: Array) -> Array:
     rows = list(chain(*matrices))
     first = np.arange(len(rows))
     seen: dict[int, int] = {}
-    for index in np.flatnonzero(sizes[group] > 1):
+    for index in np.flatnonzero(sizes[group] > 1).tolist():
         first[index] = seen.setdefault(hash(rows[index].tobytes()), index)
     return first

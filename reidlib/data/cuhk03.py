@@ -27,7 +27,7 @@ def read_split_file(path: Path) -> tuple[dict[str, Array], dict[str, Array]]:
         if "filelist" in stored:
             columns["files"] = as_column(stored["filelist"].read(), "filelist", len(ids))
         rows = {split: _rows(stored, f"{split}_idx", len(ids)) for split in SPLITS if f"{split}_idx" in stored}
-        return columns, {split: rows[split] for split in rows if len(rows[split])}
+        return columns, {split: rows[split] for split in rows if len(rows[split]) or split != "train"}
 
 
 def under_protocol(features: Array, candidates: list[Path]) -> dict[str, Any]:
