@@ -5,6 +5,7 @@ Data flows one way, from features to distances to scores:
 - `load` or `Dataset.from_arrays` gives a `Dataset` of `Split`s.
 - `distances` and `rerank` take features. `Pipeline` is any method, your own included, and `auto` chooses one.
   `GalleryIndex` answers queries one at a time.
+- `identify` names queries from a gallery of known individuals.
 - Without labels, `cluster` groups images, and `jaccard` feeds DBSCAN.
 - `evaluate` gives `Scores`, and `compare` tests whether they differ. `compare_runs` makes a paper's main table.
 
@@ -41,6 +42,7 @@ from reidlib.scoring.runs import MainTable, compare_runs
 from reidlib.scoring.scores import Scores
 from reidlib.selection.automatic import Choice, auto
 from reidlib.selection.clustering import cluster
+from reidlib.selection.names.identify import Names, identify
 
 if TYPE_CHECKING:
     from reidlib.methods.metrics.mahalanobis import Mahalanobis
@@ -59,6 +61,7 @@ __all__ = [
     "InputWarning",
     "Mahalanobis",
     "MainTable",
+    "Names",
     "Pipeline",
     "Scores",
     "Split",
@@ -71,6 +74,7 @@ __all__ = [
     "distance_blocks",
     "distances",
     "evaluate",
+    "identify",
     "jaccard",
     "load",
     "rerank",

@@ -1,31 +1,21 @@
 """`reidlib search`."""
 
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from textwrap import shorten
-from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, as_count
-from reidlib.checks.errors import InputError, require_memory
-from reidlib.checks.labels import is_junk
+from reidlib.checks.arrays import as_count
+from reidlib.checks.errors import InputError
 from reidlib.commands.flags import Add, add_method_flags, method_settings, path, photo_folder_for
-from reidlib.commands.scoring import print_json
-from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, deliver, images_at, names_of, photos_of, tell
-from reidlib.data.dataset import Dataset, Split
+from reidlib.commands.hits import TOP, Known, find_hits
+from reidlib.commands.names import name_queries
+from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, images_at, photos_of, tell
 from reidlib.data.files import require_free
-from reidlib.methods import metrics
-from reidlib.methods.functions import distance_blocks
+from reidlib.data.split import Split
 from reidlib.methods.index.file import is_index
-from reidlib.methods.index.gallery import GalleryIndex, nearest_in
-from reidlib.methods.pipeline import Pipeline
-from reidlib.methods.pipeline import run as run_pipeline
-from reidlib.methods.pool import Pool
-from reidlib.selection.automatic import choose
-from reidlib.selection.thresholds import false_alarm_threshold
-from reidlib.work.devices import named
+from reidlib.methods.index.gallery import GalleryIndex
+from reidlib.selection.thresholds import check_rate
 
 SUMMARY = "find each query's nearest gallery images, or with --names, who it is"
 EXAMPLES = [
@@ -34,12 +24,7 @@ EXAMPLES = [
     "known-individuals new-photos --metric cosine --false-alarm 0.1",
     "gallery.npz queries.npz --save-index gallery.index",
 ]
-NOBODY = "nobody known"
 INDEX_SETTINGS = {"metric", "k1", "k2", "lambda_value"}
-Settings = dict[str, Any]
-TOP = 10
-BYTES_PER_HIT = 500
-LISTED_CHARACTERS = 300  # of the names of the queries without a hit
 
 
 def add_flags(add: Add) -> None:
@@ -56,108 +41,67 @@ def add_flags(add: Add) -> None:
 
 
 def run(options: Namespace) -> None:
-    settings = method_settings(options)
-    check_rate(options.false_alarm)
-    if options.threshold is not None and (options.false_alarm or np.isnan(options.threshold)):
-        raise InputError("give either a number for --threshold, or --false-alarm")
-    if options.names:
-        for_hits = options.out, options.top, options.threshold, options.save_index, options.searching_on
-        if settings or options.auto or set(for_hits) != {None} or is_index(options.gallery):
-            raise InputError(
-                "--names learns its own method from labelled photographs or features, so it takes no index, "
-                "no method's flags, and no --out, --top, --threshold or --device"
-            )
-        options.out = options.names
-    elif options.tracks:
-        raise InputError("--tracks needs --names FILE")
-    top = TOP if options.top is None else as_count(options.top, "--top")
+    _check_flags(options)
+    options.out = options.out or options.names
     photos = photo_folder_for(options, options.out, options.save_index)
-
     outputs = [options.out, options.save_index, options.html]
-    known = _known(options, settings, outputs)
+    known = _known(options, outputs)
     queries = images_at(options.queries, options, outputs).query
-    if isinstance(known, GalleryIndex):
-        gallery = Split(known.encoded.space.points, known.ids, files=known.files)
-    else:
-        gallery = known.gallery
     if options.names:
-        summary, answers = name_queries(queries, gallery, options)
+        summary, answers = name_queries(queries, known.gallery, options)
     else:
-        summary, answers = _hits(known, gallery, queries, settings, top, options)
+        summary, answers = find_hits(queries, known, options)
+    if known.index and options.save_index:
+        known.index.save(options.save_index)
     if options.html:
         from reidlib.explorer.pages import Images, write_hits, write_names
 
         asked = Images(queries, photos_of(options.queries, photos))
-        searched = Images(gallery, photos_of(options.gallery, photos))
+        searched = Images(known.gallery, photos_of(options.gallery, photos))
         write = write_names if options.names else write_hits
         write(options.html, f"Searching {options.gallery.name}", summary, asked, searched, *answers)
     tell(options, summary)
 
 
-def _known(options: Namespace, settings: Settings, outputs: list[Path | None]) -> Dataset | GalleryIndex:
+def _check_flags(options: Namespace) -> None:
+    check_rate(options.false_alarm)
+    if options.top is not None:
+        as_count(options.top, "--top")
+    if options.threshold is not None and (options.false_alarm or np.isnan(options.threshold)):
+        raise InputError("give either a number for --threshold, or --false-alarm")
+    if options.tracks and not options.names:
+        raise InputError("--tracks needs --names FILE")
+    has_method = method_settings(options) or options.auto or options.save_index
+    if has_method and is_index(options.gallery):
+        raise InputError(f"{options.gallery} is a saved index, which has its own metric and settings")
+    for_hits = {options.out, options.top, options.threshold, options.searching_on}
+    if options.names and (has_method or for_hits != {None} or is_index(options.gallery)):
+        raise InputError(
+            "--names learns its own method from labelled photographs or features, so it takes no index, "
+            "no method's flags, and no --out, --top, --threshold or --device"
+        )
+
+
+def _known(options: Namespace, outputs: list[Path | None]) -> Known:
     if is_index(options.gallery):
-        if settings or options.auto or options.save_index:
-            raise InputError(f"{options.gallery} is a saved index, which has its own metric and settings")
         for output in filter(None, outputs):
             require_free(output, options.force, [options.gallery])
-        return GalleryIndex.load(options.gallery)
-    known = images_at(options.gallery, options, outputs)
-    if not options.save_index:
-        return known
-    if options.auto or settings.pop("rerank", "k-reciprocal") != "k-reciprocal" or settings.keys() - INDEX_SETTINGS:
-        raise InputError("an index is k-reciprocal, and takes only --metric, --k1, --k2 and --lambda")
-    gallery = known.gallery
-    return GalleryIndex(
-        gallery.features,
-        **settings,
-        train=known.train,
-        files=gallery.files,
-        ids=gallery.ids,
-        device=options.searching_on,
-    )
-
-
-def _by_method(known: Dataset, queries: Split, settings: Settings, options: Namespace) -> Iterator[Array]:
-    gallery = known.gallery
-    cameras = queries.cameras, gallery.cameras
-    # Given cameras, these two look for people in other cameras, and would demote those in the query's own.
-    if options.auto or options.rerank == "competition" or queries.cameras is None or gallery.cameras is None:
-        cameras = None, None
-    pool = Pool.checked(queries.features, gallery.features, *cameras, known.train, named(options.searching_on))
-    pipeline = choose(pool).pipeline if options.auto else Pipeline(**settings)
-    if options.auto:
-        tell(options, f"Chosen: {pipeline.flags}")
-    return run_pipeline(pipeline, pool)
-
-
-def _picked_threshold(known: Any, gallery: Split, settings: Settings, options: Namespace) -> float:
-    def by_index(strangers: Array, rest: Array) -> Iterable[Array]:
-        return GalleryIndex(rest, *known.encoded.settings).blocks(strangers)
-
-    if isinstance(known, GalleryIndex):
-        return false_alarm_threshold(gallery, options.false_alarm, by_index)
-    if options.auto or settings.keys() - {"metric"}:
-        raise InputError(
-            "with this method a distance depends on the other queries, so --false-alarm cannot hold; "
-            "use only --metric, or --save-index"
+        saved = GalleryIndex.load(options.gallery)
+        return Known(Split(saved.encoded.space.points, saved.ids, files=saved.files), None, saved.made_by, saved)
+    data = images_at(options.gallery, options, outputs)
+    gallery = data.gallery
+    index = None
+    if options.save_index:
+        settings = method_settings(options)
+        if options.auto or settings.pop("rerank", "k-reciprocal") != "k-reciprocal" or settings.keys() - INDEX_SETTINGS:
+            raise InputError("an index is k-reciprocal, and takes only --metric, --k1, --k2 and --lambda")
+        index = GalleryIndex(
+            gallery.features,
+            **settings,
+            train=data.train,
+            files=gallery.files,
+            ids=gallery.ids,
+            made_by=data.made_by,
+            device=options.searching_on,
         )
-    features = metrics.mapped(options.metric or "euclidean", Pool.of(gallery, gallery, known.train))
-    return false_alarm_threshold(Split(features, gallery.ids), options.false_alarm, distance_blocks)
-
-
-def _answers(queries: Split, gallery: Split, blocks: Iterable[Array], top: int, threshold: float | None) -> Any:
-    require_memory(BYTES_PER_HIT * len(queries) * min(top, len(gallery)), "the list of hits", "lower --top")
-    images = names_of(gallery.files, len(gallery))
-    ids = np.ma.array(gallery.ids, mask=is_junk(gallery.ids)).tolist()
-    answers = []
-    nearest = nearest_in(blocks, top)
-    for query, distances, rows in zip(names_of(queries.files, len(queries)), *nearest, strict=True):
-        hits = [
-            {"rank": rank, "gallery": images[row], "distance": float(f"{distance:.9g}"), "id": ids[row], "row": row}
-            for rank, (row, distance) in enumerate(zip(rows.tolist(), distances.tolist(), strict=True), 1)
-            if threshold is None or distance < threshold
-        ]
-        answers.append({"query": query, "hits": hits})
-        if not hits:
-            answers[-1]["answer"] = NOBODY
-    return answers, nearest
+    return Known(gallery, data.train, data.made_by, index)

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, as_array, as_features, as_text
+from reidlib.checks.arrays import Array, as_array, as_features, as_text, first_copies
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import as_column, as_labels, joint_codes, shared_codes
+from reidlib.checks.labels import as_column, as_labels, is_junk, joint_codes, shared_codes
 from reidlib.data.names import PREFIXES
 
 
@@ -102,3 +102,10 @@ def person_camera_codes(*splits: Split) -> list[Array]:
         return people
     codes = joint_codes(np.concatenate(people), np.concatenate(shared_codes(*cameras)))
     return np.split(codes, np.cumsum([len(split) for split in splits]))[:-1]
+
+
+def shown_in(split: Split, other: Split) -> Array:
+    """Marks the images whose individual `other` shows too: under the same label, or in a copy of one of them."""
+    copied = first_copies(other.features, split.features)[len(other) :] < len(other)
+    own, theirs = shared_codes(split.ids, other.ids)
+    return copied | np.isin(own, np.append(theirs, own[copied])) & ~is_junk(split.ids)
