@@ -10,7 +10,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, require_memory
-from reidlib.checks.labels import JUNK, is_junk
+from reidlib.checks.labels import is_junk
 from reidlib.commands.flags import method_settings
 from reidlib.commands.scoring import print_json
 from reidlib.commands.unlabelled import deliver, names_of, tell
@@ -110,13 +110,14 @@ def _picked_threshold(known: Known, pipeline: Pipeline, options: Namespace) -> t
             return EncodedGallery(FeatureSpace(rest), *known.index.encoded.settings).blocks(strangers)
         return FeatureSpace(strangers, rest).blocks()
 
-    gallery = known.gallery
     if not known.index and pipeline != Pipeline(metric=pipeline.metric):
         raise InputError(
             "with this method a distance depends on the other queries, so --false-alarm cannot hold; "
             "use only --metric, or --save-index"
         )
-    if known.index and not known.train:  # its metric cannot be fitted again, so whoever that saw is no stranger
-        ids = gallery.ids.astype(str)
-        gallery = replace(gallery, ids=np.where(np.isin(ids, known.index.trained_ids), str(JUNK), ids))
-    return false_alarm_threshold(gallery, options.false_alarm, blocks, options.metric or "euclidean", known.train)
+    if known.index and known.index.learnt_from_gallery and not known.train:
+        raise InputError(
+            "the index's metric was learnt from its own individuals, so none can pass for a stranger; "
+            "give --false-alarm beside --save-index, and use the --threshold that this prints"
+        )
+    return false_alarm_threshold(known.gallery, options.false_alarm, blocks, options.metric or "euclidean", known.train)

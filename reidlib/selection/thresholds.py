@@ -37,41 +37,38 @@ def false_alarm_threshold(
     """
     people = np.random.default_rng(0).permutation(np.unique(gallery.ids[~is_junk(gallery.ids)]))
     if len(people) < 2:
-        raise InputError(
-            "--false-alarm needs a gallery with at least two identities, and in a saved index, two that its metric "
-            "was not learnt from; search the labelled features or photographs, or give --threshold"
-        )
+        raise InputError("--false-alarm needs a gallery with at least two identities; add them, or give --threshold")
     folds = min(FOLDS, len(people))
-    refitting = train is not None and shown_in(train, gallery).any()
-    features = None
+    refitting = train and shown_in(train, gallery).any()
     nearest: list[float] = []
-    ids: list[Any] = []
+    tried = 0
     for leaving in progress(np.array_split(people, folds), "Searching for held-out strangers"):
         strangers = np.isin(gallery.ids, leaving)
-        if features is None or refitting:
+        if refitting or not tried:
             others = train and train[~shown_in(train, gallery[strangers])]
             features = metrics.mapped(metric, Pool.of(gallery, gallery, others or None))
         for block in blocks(features[strangers], features[~strangers]):
             nearest.extend(block.min(axis=1))
-        ids.extend(leaving)
-        if rate * len(ids) >= ENOUGH_ALARMS:
+        tried += len(leaving)
+        if rate * tried >= ENOUGH_ALARMS:
             break
-    # The whole gallery gives a stranger more chances than the part that stayed, so fewer alarms are allowed here.
-    alarms = int(rate * (1 - 1 / folds) * len(nearest))
-    return float(np.sort(nearest)[alarms]), supported_rate(rate, len(ids))
+    return threshold_among(nearest, tried, rate, 1 - 1 / folds)
 
 
-def supported_rate(rate: float, strangers: int) -> str:
-    """What so many held-out individuals can promise. They are the sample, as the images of each are much alike.
+def threshold_among(distances: Any, individuals: int, rate: float, allowed: float) -> tuple[float, str]:
+    """The threshold for held-out strangers' `distances`, and a sentence on the rate that it can be expected to give.
 
-    They cut the range of a new stranger's distance into one more parts, each as likely, so the true rate is Beta.
+    The whole gallery gives a stranger more chances than the part that stayed, so only a share of the rate is `allowed`.
     """
-    parts = strangers + 1
+    threshold = np.sort(distances)[int(rate * allowed * len(distances))]
+    # The individuals are the sample, as the images of each are much alike. They cut the range of a new stranger's
+    # distance into parts that are equally likely, so the true rate has a beta distribution.
+    parts = individuals + 1
     if rate * parts < 1:
-        warn(f"{strangers:,} individuals support a false-alarm rate of {1 / parts:.2%}, not one as low as {rate:g}")
+        warn(f"{individuals:,} individuals are too few for so low a false-alarm rate; they support {1 / parts:.2%}")
         rate = 1 / parts
     low, high = betaincinv(rate * parts, (1 - rate) * parts, INTERVAL)
-    return (
-        f"By {strangers:,} held-out individuals, expect about {rate:.1%} of strangers to get in "
+    return float(threshold), (
+        f"By {individuals:,} held-out individuals, expect about {rate:.1%} of strangers to get in "
         f"(95% interval {low:.1%} to {high:.1%})."
     )

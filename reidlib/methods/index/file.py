@@ -32,7 +32,7 @@ class Contents:
     sample: Array  # some gallery rows as they were given
     files: Array
     ids: Array
-    trained_ids: list[str]  # the individuals that the metric was learnt from
+    learnt_from_gallery: bool  # whether the metric's training set showed any of its individuals
     made_by: Any
 
 
@@ -59,7 +59,7 @@ def write_index(path: Path, index: Contents, last_seen: list[int] | None) -> lis
         "metric": None,
         "files": index.files.tolist(),
         "ids": index.ids.tolist(),
-        "trained_ids": index.trained_ids,
+        "learnt_from_gallery": index.learnt_from_gallery,
         "made_by": index.made_by,
     }
     arrays: dict[str, Any] = {
@@ -114,8 +114,15 @@ def read_index(path: Path) -> Contents:
         space.origin = arrays["origin"]  # from which the points were measured before they were saved
         encoded = EncodedGallery(space, *checked_settings(*about["settings"]), (nearest, arrays["farthest"]))
         metric = about["metric"] or Linear(arrays["centre"], arrays["matrix"], arrays["offset"])
-        labels = as_text(about["files"]), as_labels(about["ids"], "ids")
-        return Contents(encoded, metric, arrays["sample"], *labels, about.get("trained_ids", []), about.get("made_by"))
+        return Contents(
+            encoded,
+            metric,
+            arrays["sample"],
+            as_text(about["files"]),
+            as_labels(about["ids"], "ids"),
+            about.get("learnt_from_gallery"),  # this and the next are not in the earliest files
+            about.get("made_by"),
+        )
 
 
 def checked_settings(k1: Any, k2: Any, lambda_value: Any) -> tuple[int, int, float]:

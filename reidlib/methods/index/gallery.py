@@ -87,10 +87,7 @@ class GalleryIndex(Contents):
         self.sample = features[:: len(features) // SAMPLE_ROWS + 1].copy()
         self.files, self.ids = _labels(files, ids, len(features))
         self.made_by = made_by
-        self.trained_ids = []
-        if learns and train:
-            copied = self.ids[shown_in(Split(features, self.ids), train)]
-            self.trained_ids = list(map(str, {*train.ids, *copied}))
+        self.learnt_from_gallery = bool(learns and train and shown_in(train, Split(features, self.ids)).any())
         self._checksums: dict[Path, Any] = {}  # of the files that this was loaded from or saved to
         features = self._mapped(features)
         self.encoded = EncodedGallery(FeatureSpace(features, device=named(device)), *settings)

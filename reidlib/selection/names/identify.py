@@ -4,22 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import as_labels, is_junk
+from reidlib.data.grouping import group_means
 from reidlib.data.split import Split, checked_split
 from reidlib.methods.pool import Pool
 from reidlib.selection.names.candidates import candidates
 from reidlib.selection.names.held_out import Trial, occasions, trial
-from reidlib.selection.thresholds import check_rate, supported_rate
+from reidlib.selection.thresholds import check_rate, threshold_among
 
 CLEAR_GAIN = 1.645  # standard errors: a one-sided sign test at 5%
 FEWEST_RIGHT = 3  # held-out images, from which to learn what a right name looks like
-KNOWN_SHARE = 0.8  # of the queries, until they show otherwise
-PRIOR_QUERIES = 20  # the weight of that belief
-ROUNDS = 20
+ALLOWED_ALARMS = 0.9  # of the rate; a fifth is held out, but a lead hardly depends on the gallery's size
+STRANGER_SHARE = 1 / 3  # of the queries, as the probabilities assume
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +59,8 @@ def identify(
     """Give each query the name of a known individual, or none, with the chance that it is right.
 
     A distance is learnt from the known individuals if it clearly beats the nearest image on individuals and days that
-    were held out of the fit. Those also give the probabilities, which are then adjusted to the share of strangers
-    that the queries seem to hold. Names are suggestions for a person to check.
+    were held out of the fit. Those also give the probabilities, which assume that a third of the queries are
+    strangers. No answer depends on another query. Names are suggestions for a person to check.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ def identify(
     known : Split
         Its `dates`, or else its `tracks`, say which images were taken together. Junk is left out.
     tracks : array of shape (queries,), optional
-        Give one answer for each track, in the order in which they first appear.
+        Give one answer for each track, from the mean of its images, in the order in which they first appear.
     false_alarm : float, optional
         The share of strangers that may get a name. By default, a name needs a probability of one half.
 
@@ -85,6 +85,8 @@ def identify(
     >>> print((best == data.query.ids)[names.named].mean() > 0.9)
     True
     """
+    from pandas import factorize
+
     check_rate(false_alarm)
     if not isinstance(known, Split):
         raise InputError("known must be a Split, such as data.gallery or reidlib.Split(features, ids)")
@@ -92,67 +94,61 @@ def identify(
     query = Pool.checked(query, known.features).query
     labelled = np.flatnonzero(~is_junk(known.ids))
     known = known[labelled]
-    if len(np.unique(known.ids)) < 2:
+    individuals, people = np.unique(known.ids, return_inverse=True)
+    if len(individuals) < 2:
         raise InputError("names need at least two known individuals: give each a folder, or give the features ids")
-    visits = None
     if tracks is not None:
-        _, firsts, visits = np.unique(as_labels(tracks, "tracks", len(query)), return_index=True, return_inverse=True)
-        visits = firsts.argsort().argsort()[visits]
+        query = group_means(query, factorize(as_labels(tracks, "tracks", len(query)))[0])
 
-    occasion, folds = occasions(known)
-    plain = trial(known, folds, learn=False)
-    learnt = trial(known, folds, learn=True)
+    occasion, folds = occasions(known, people)
+    plain = trial(known.features, people, folds, learn=False)
+    learnt = trial(known.features, people, folds, learn=True)
     gain = learnt.right.sum() - plain.right.sum()
     learn = bool(gain > CLEAR_GAIN * np.sqrt(np.sum(learnt.right != plain.right)))
     checked = learnt if learn else plain
-    found = candidates(query, known.features, known.ids, learn, visits)
+    rows, distances = candidates(query, known.features, people, learn)
 
     summary = "Learnt from the known images." if learn else "Took the nearest image, as learning gave no clear gain."
     expected = None
-    if not checked.stranger.all():
-        expected = float(checked.right[~checked.stranger].mean())
+    enrolled = ~checked.stranger
+    if enrolled.any():
+        expected = checked.right[enrolled].mean()
         summary += (
-            f" Expect about {expected:.0%} of known individuals right on a new {occasion} (nearest image: "
-            f"{plain.right[~plain.stranger].mean():.0%}; {np.sum(~plain.stranger):,} held-out images)."
+            f" For known individuals, expect about {expected:.0%} right on a new {occasion} "
+            f"({enrolled.sum():,} held-out images; the nearest image gets {plain.right[enrolled].mean():.0%})."
         )
     if occasion != "day":
-        summary += " No days could be held out, so on another day names will be right less often than they seem."
+        summary += " No days could be held out, so expect fewer right names, and trust them less, on another day."
 
-    probability, evidence, strangers_evidence = _calibrated(checked, found.distances, expected)
+    probability, against, held_out_against = _calibrated(checked, distances)
     named = probability >= 0.5
-    if false_alarm is not None:
-        named = evidence > np.quantile(strangers_evidence, 1 - false_alarm, method="higher")
-        summary += " " + supported_rate(false_alarm, len(np.unique(checked.ids[checked.stranger])))
-    return Names(known.ids[found.rows], labelled[found.rows], probability, named, learn, expected, summary)
+    if false_alarm:
+        strangers = len(set(checked.people[~enrolled]))
+        threshold, remark = threshold_among(held_out_against[~enrolled], strangers, false_alarm, ALLOWED_ALARMS)
+        named = against < threshold
+        summary += f" {remark}"
+    return Names(known.ids[rows], labelled[rows], probability, named, learn, expected, summary)
 
 
-def _calibrated(checked: Trial, distances: Array, expected: float | None) -> tuple[Array, Array, Array]:
-    """Each query's probability, and the evidence behind it; and the evidence of each held-out stranger.
+def _calibrated(checked: Trial, distances: Array) -> tuple[Array, Array, Array]:
+    """Each query's probability, and the log odds against each query and each held-out image.
 
-    Evidence is the log of a likelihood ratio, by logistic regression on the nearest distance and its lead on the next.
+    They are by logistic regression on the nearest individual's distance, and its lead on the next.
     """
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import scale
 
-    tried = len(checked.right)
-    both = np.vstack([checked.distances, distances[:, : checked.distances.shape[1]]])
-    inputs = scale(np.diff(both, prepend=0))
-    model = LogisticRegression(class_weight="balanced")
-    if expected and checked.right.sum() >= FEWEST_RIGHT:
-        evidence = model.fit(inputs[:tried], checked.right).decision_function(inputs)
-        probability = _with_the_queries_share(evidence[tried:], KNOWN_SHARE * expected)
+    tried, width = checked.distances.shape
+    inputs = scale(np.diff(np.vstack([checked.distances, distances[:, :width]]), prepend=0))
+    if checked.right.sum() >= FEWEST_RIGHT:
+        share = checked.stranger.mean()
+        weights = np.where(checked.stranger, STRANGER_SHARE / share, (1 - STRANGER_SHARE) / (1 - share))
+        against = LogisticRegression().fit(inputs[:tried], ~checked.right, weights).decision_function(inputs)
+        probability = expit(-against)
     else:
         warn("too few individuals have two images that match, so the probabilities are rough; add more of each")
-        # Wrong names look like strangers, so whatever share of the queries does not is right.
-        evidence = model.fit(inputs, np.arange(len(inputs)) >= tried).decision_function(inputs)
-        probability = 1 - np.exp(-evidence[tried:].clip(0))
-    return probability, evidence[tried:], evidence[:tried][checked.stranger]
-
-
-def _with_the_queries_share(evidence: Array, prior: float) -> Array:
-    """Probabilities, with the share of right names estimated from the queries (Saerens et al., 2002)."""
-    share = prior
-    for _ in range(ROUNDS):
-        probability = expit(evidence + logit(share))
-        share = (probability.sum() + PRIOR_QUERIES * prior) / (len(evidence) + PRIOR_QUERIES)
-    return probability
+        # A wrong name looks like a stranger's, so of the queries, the share that does not look so is right.
+        is_held_out = np.arange(len(inputs)) < tried
+        against = LogisticRegression(class_weight="balanced").fit(inputs, is_held_out).decision_function(inputs)
+        probability = 1 - np.exp(np.minimum(against, 0))
+    return probability[tried:], against[tried:], against[:tried]
