@@ -37,7 +37,14 @@ class _DataSetWord(str):
 
 def add_flags(add: Add) -> None:
     add("sources", type=path, nargs="*", metavar="DATA", help=f"the baseline, then the others; each is {DATA_HELP}")
-    add("--distances", type=path, nargs="+", metavar="FILE", help="matrices to compare; DATA gives the labels")
+    add(
+        "--distances",
+        type=path,
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="matrices to compare; DATA gives the labels",
+    )
     in_order = partial(add, action="append", dest="named", nargs="+")
     in_order(
         "--data-set",
@@ -115,16 +122,22 @@ def _named_runs(options: Namespace) -> list[Run]:
         raise InputError("with --method, every file follows the name of its method")
     runs: list[Run] = []
     data_set, labels = "Results", None
+    awaits_method = False
     for name, *words in options.named:
         files = list(map(path, words))
         is_data_set = isinstance(name, _DataSetWord)
-        if is_data_set and len(files) < 2:
+        if any(run.data_set == name if is_data_set else run[:2] == (data_set, name) for run in runs):
+            raise InputError(
+                f"{name!r} is given twice; name a data set once, and in it a method once, with all its seeds"
+            )
+        if is_data_set and len(files) < 2 and not awaits_method:
             data_set, labels = name, files[0] if files else None
         elif files and not is_data_set:
             runs += [Run(data_set, name, labels, file) if labels else Run(data_set, name, file) for file in files]
         else:
             raise InputError("write --data-set NAME, perhaps with one file of labels, then --method NAME DATA ...")
-    if is_data_set:
+        awaits_method = is_data_set
+    if awaits_method:
         raise InputError(f"no --method follows --data-set {data_set}")
     return runs
 

@@ -7,6 +7,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import NoReturn
 
@@ -14,6 +15,7 @@ from reidlib import __version__
 from reidlib.checks.errors import InputError, InputWarning
 from reidlib.commands import cluster, compare, copy, embed, evaluate, report, search
 from reidlib.commands.flags import path
+from reidlib.data.files import NO_ROOM, all_or_nothing
 
 COMMANDS = {
     "evaluate": evaluate,
@@ -36,21 +38,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
     elif unparsed:
         parser.error(f"unrecognized arguments: {' '.join(unparsed)}")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs
+    resumes = options.run in (embed.run, report.run)  # these keep their finished steps, and guard their own results
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), nullcontext() if resumes else all_or_nothing():
             warnings.simplefilter("default", InputWarning)
             say_once = cache(_fail)
             warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")  # type: ignore[assignment]
             options.run(options)
+            sys.stdout.flush()  # which can fail too
     except InputError as error:
         return _fail(str(error))
     except MemoryError as error:
         return _fail(f"out of memory. {error}")
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        is_closed = isinstance(error, BrokenPipeError)  # as after `| head`
+        if not error.filename and (is_closed or error.errno in NO_ROOM):
+            error.filename = options.out if resumes else "standard output"
+            with suppress(io.UnsupportedOperation):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it ends
+        return 1 if is_closed else _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
         return _fail("interrupted; earlier results are untouched", 130)
     finally:

@@ -1,54 +1,89 @@
 """Writing a file as an ordinary write would, except that a failure leaves the old one whole."""
 
+import errno
 import os
 import secrets
 import shutil
 import signal
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+from threading import current_thread, main_thread
 
 from reidlib.checks.errors import InputError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+_waiting: ContextVar[dict] = ContextVar("each scratch file, and the file that it will replace")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which takes the place of `path`, or of what it links to, if the block succeeds."""
-    if _is_stream(path):
-        yield path
-        return
-    target = Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".reidlib-{secrets.token_hex(6)}.tmp")
-    with _removed_afterwards(scratch):
-        scratch.touch(0o600 if target.exists() else 0o666, exist_ok=False)
-        yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
+    """Yield a scratch path, which takes the place of `path`, or of what it links to, if the block succeeds.
+
+    Inside `all_or_nothing`, it waits for that block too.
+    """
+    try:
+        if _is_stream(path):
+            yield path
+            return
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch = target.with_name(f".reidlib-{secrets.token_hex(6)}.tmp")
+        with all_or_nothing() as waiting:
+            waiting[scratch] = scratch  # until it is whole, it replaces nothing
+            scratch.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, scratch)
+            waiting[scratch] = target
+    except OSError as error:
+        if error.errno in NO_ROOM:  # a failed write does not say what it was writing
+            error.filename = str(path)
+        raise
 
 
 @contextmanager
-def _removed_afterwards(scratch: Path) -> Iterator[None]:
+def all_or_nothing() -> Iterator[dict]:
+    """Whatever this thread writes through `replacing` takes its place only once the whole block has succeeded."""
+    if _waiting.get(None) is not None:
+        yield _waiting.get()
+        return
+    waiting: dict = {}
+
+    def clean_up() -> None:
+        for scratch in waiting:
+            scratch.unlink(missing_ok=True)
+
+    with _afterwards(clean_up):
+        token = _waiting.set(waiting)
+        try:
+            yield waiting
+        finally:
+            _waiting.reset(token)
+        for scratch, target in waiting.items():
+            scratch.replace(target)
+
+
+@contextmanager
+def _afterwards(clean_up: Callable) -> Iterator[None]:
     """By default SIGTERM ends a program without running `finally`, so catch it, clean up, and let it through."""
 
-    def remove_and_end(number: int, _: object) -> None:
-        scratch.unlink(missing_ok=True)
+    def end(number: int, _: object) -> None:
+        clean_up()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
-    catching = (
-        threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    )
+    catching = current_thread() is main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     if catching:
-        signal.signal(signal.SIGTERM, remove_and_end)
+        signal.signal(signal.SIGTERM, end)
     try:
         yield
     finally:
-        scratch.unlink(missing_ok=True)
+        clean_up()
         if catching:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 

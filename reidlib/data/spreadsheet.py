@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TextIO
 
 from reidlib.data.files import replacing
@@ -18,7 +19,9 @@ def save_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
 
 
 def write_csv(file: TextIO, rows: Iterable[Sequence[object]], line_end: str = "\n") -> None:
-    csv.writer(file, lineterminator=line_end).writerows(list(map(_inert, row)) for row in rows)
+    # csv quotes only the line breaks that end its own rows, so it writes both kinds, and the ending is then changed.
+    lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + line_end))
+    csv.writer(lines).writerows(map(_inert, row) for row in rows)
 
 
 def _inert(cell: object) -> object:

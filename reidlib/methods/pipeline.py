@@ -21,6 +21,7 @@ from reidlib.methods.pool import Pool
 from reidlib.methods.steps.adaptation import adapt
 from reidlib.methods.steps.averaging import average_neighbours
 from reidlib.methods.steps.centring import centre, centre_cameras
+from reidlib.methods.units import unit_of
 from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.protocol import Mask, Protocol
 from reidlib.scoring.scores import Scores
@@ -228,7 +229,8 @@ class Pipeline:
         )
         if data.distances is not None and self == Pipeline():
             return scorer.score(data.distances)
-        return scorer.score(run(self, Pool.of(data.query, data.gallery, data.train)), leaks_checked=True)
+        scores = scorer.score(run(self, Pool.of(data.query, data.gallery, data.train)), leaks_checked=True)
+        return replace(scores, unit=unit_of(self))
 
 
 def _neighbourhood(size: Any, step: str) -> int | None:

@@ -115,11 +115,13 @@ class Comparison(ShownAsTables):
         self.baseline = baseline
         self.measures = measures_to_test(list(scores.values()), measures)
         first = scores[baseline]
+        pairs = pairs or [(name, baseline) for name in scores if name != baseline]
+        tests = len(pairs) * len(self.measures)
         found = {}
         for measure in self.measures:
             values = {name: paired_scores(first, scores[name], measure, f"{baseline} and {name}") for name in scores}
-            for a, b in pairs or [(name, baseline) for name in scores if name != baseline]:
-                found[a, b, measure] = paired_difference(values[a] - values[b], first, measure)
+            for a, b in pairs:
+                found[a, b, measure] = paired_difference(values[a] - values[b], first, measure, tests)
         self._differences = corrected(found)
 
     def difference(self, name: str, measure: str = "mAP", against: str | None = None) -> Difference:
@@ -187,10 +189,11 @@ def measures_to_test(results: list[Scores], asked: Sequence[str] | None) -> tupl
     return tuple(dict.fromkeys(asked))
 
 
-def paired_difference(gaps: Array, like: Scores, measure: str) -> Difference:
-    """The test of two methods, whose scores differ by `gaps` on the queries of `like`."""
+def paired_difference(gaps: Array, like: Scores, measure: str, tests: int) -> Difference:
+    """The test of two methods, whose scores differ by `gaps` on the queries of `like`. It is one of so many `tests`."""
     weights = weights_of(like, measure)
-    return judged(float(np.nansum(gaps * weights) / weights.sum()), paired_p_value(gaps, like.query_ids, weights))
+    size = float(np.nansum(gaps * weights) / weights.sum())
+    return judged(size, paired_p_value(gaps, like.query_ids, weights, tests))
 
 
 def corrected(found: Differences) -> Differences:

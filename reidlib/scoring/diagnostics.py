@@ -3,10 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from reidlib.checks.errors import warn
+from reidlib.checks.labels import is_junk
+from reidlib.data.dataset import Split
 from reidlib.data.leaks import ONE_POOL
 from reidlib.scoring.relevance import Block, Relevance
 from reidlib.scoring.scores import Scores
@@ -46,6 +49,17 @@ def warn_of_identities(relevance: Relevance) -> None:
             f"the identity {suspects[0]!r} has {images[suspects[0]]:,} gallery images, which count as one individual; "
             "if it stands for many, label them -1, which marks junk"
         )
+
+
+def warn_of_tracks(pool: Split) -> None:
+    """Frames of one track are nearly copies. With cameras they are ignored, as a track has one camera."""
+    if pool.tracks is not None and pool.cameras is None:
+        frames = list(compress(zip(pool.ids, pool.tracks, strict=True), ~is_junk(pool.ids)))
+        if len(set(frames)) < len(frames):
+            warn(
+                "frames of a query's own track count as matches, which flatters the score; take each track as one "
+                "(--tracks, or data.averaged(tracks=True)), or let it stand for the camera (--camera-from track)"
+            )
 
 
 def nearest_two(block: Block) -> Iterator[tuple[float, float]]:

@@ -19,6 +19,7 @@ from reidlib.scoring.scores import Scores
 from reidlib.scoring.tally import Tally, across_trials, random_galleries
 
 BYTES_PER_TOP = 16
+BYTES_PER_MATCH = 16  # at the peak; as many again for the open set, and for the own camera last
 
 
 def evaluate(
@@ -114,6 +115,9 @@ class Scorer:
             raise InputError("trials draw their galleries from one pool; give features and ids without a split")
         top = min(protocol.top or 0, len(gallery))
         require_memory(BYTES_PER_TOP * len(query) * top, f"keeping the top {top:,} of each query", "ask for fewer")
+        matches = len(query) * protocol.trials if protocol.trials else self.relevance.own_images.sum()
+        each = BYTES_PER_MATCH * (1 + bool(protocol.open_set) + bool(protocol.own_camera_last))
+        require_memory(each * matches, f"ranking {matches:,} true matches", "use fewer images of each identity")
         if protocol.open_set:
             size = len(set(gallery.ids)) if protocol.trials else len(gallery)
             require_memory_for_open_set(len(query) * size)
@@ -146,4 +150,6 @@ class Scorer:
             diagnostics.warn_of_identities(relevance)
             diagnostics.warn_of_own_images(nearest, relevance.one_pool)
             diagnostics.warn_of_chance(scores)
+            if relevance.one_pool and protocol.ignore is None and protocol.clothes != "changing":
+                diagnostics.warn_of_tracks(relevance.query)
         return scores

@@ -70,11 +70,10 @@ class OpenSet:
         genuine, nearest = _in_order(self._genuine), _in_order(self._nearest)
         points = {}
         if self._impostors:
-            query = np.arange(len(matches)).repeat(matches)
             pairs = np.sort(np.concatenate(self._kept))
             for name, rate in PAIR_RATES.items():
                 threshold = threshold_at(pairs, self._impostors, rate)
-                accepted = np.bincount(query[genuine < threshold], minlength=len(matches))
+                accepted = np.diff(np.flatnonzero(genuine < threshold).searchsorted(matches.cumsum()), prepend=0)
                 points[name] = OperatingPoint(threshold, self._impostors, accepted)
         strangers = np.sort(nearest[(matches == 0) & (nearest < np.inf)])
         if len(strangers):
@@ -85,7 +84,7 @@ class OpenSet:
 
 
 def _in_order(parts: dict[int, Array]) -> Array:
-    return np.concatenate([parts[start] for start in sorted(parts)])
+    return np.concatenate([parts.pop(start) for start in sorted(parts)])
 
 
 def remarks(points: dict[str, OperatingPoint]) -> Iterator[str]:

@@ -142,13 +142,14 @@ class MainTable(ShownAsTables):
             names = f"on {data_set}, the runs of {leader} and {method}"
             by_query[method] = np.mean([paired_scores(first, scores, measure, names) for scores in results], axis=0)
             by_seed[method] = [mean_of(scores, measure) for scores in results]
+        most_tests = len(self._runs) * len(self._measures) * (len(self._methods) - 1)
         highest = max(map(fmean, by_seed.values()))
         for method, seeds in by_seed.items():
             key = data_set, method, measure
             std = stdev(seeds) if len(seeds) > 1 else None
             self._cells[key] = Cell(*key, seeds, fmean(seeds), std, fmean(seeds) >= highest - ROUNDING)
             if method != self._baseline and self._baseline in methods:
-                found = paired_difference(by_query[method] - by_query[self._baseline], first, measure)
+                found = paired_difference(by_query[method] - by_query[self._baseline], first, measure, most_tests)
                 self._over_people[key] = found
                 if len(seeds) > 1 and len(by_seed[self._baseline]) > 1:
                     self._over_seeds[key] = judged(found.size, welch_p_value(seeds, by_seed[self._baseline]))

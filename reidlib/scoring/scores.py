@@ -27,9 +27,10 @@ HEADINGS = {
     "tpr@": "TPR at FPR ",
     "dir@": "DIR at FAR ",
 }
+MATCHES_AT_ONCE = 2**18
 # The arrays of `Scores` that have an entry for each query, and for each true match.
-PER_QUERY = ("match_counts", "query_ids", "query_files", "top")
-PER_MATCH = ("match_ranks", "match_rows", "ranks_in_other_cameras")
+PER_QUERY = ("match_counts", "query_ids", "query_files", "top", "top_distances")
+PER_MATCH = ("match_ranks", "match_rows", "match_distances", "ranks_in_other_cameras")
 
 
 class Trials(NamedTuple):
@@ -51,6 +52,8 @@ class Scores(ShownAsTables):
         The open-set scores, if `evaluate` was asked for them.
     own_camera_last : Scores or None
         Likewise.
+    unit : str or None
+        Of the thresholds, such as "2(1 − cos)". None for distances that were given.
     queries, skipped : int
         How many queries were scored, and how many had no match.
     summary : str
@@ -90,6 +93,9 @@ class Scores(ShownAsTables):
     open_set: dict[str, OperatingPoint] | None = None
     trials: Trials | None = None
     ranks_in_other_cameras: Array | None = None
+    unit: str | None = None
+    top_distances: Array | None = None  # these two are kept with `top`, for the pages
+    match_distances: Array | None = None
 
     @property
     def own_camera_last(self) -> Scores | None:
@@ -187,13 +193,12 @@ class Scores(ShownAsTables):
         has_match = self.match_counts > 0
         matches = self.match_counts[has_match]
         starts = matches.cumsum() - matches
-        if measure == "mAP":
-            scored = _average_precisions(ranks, matches, starts, self.ap)
+        if measure == "mAP" or measure in AT_R:
+            cuts = np.flatnonzero(np.diff(starts // MATCHES_AT_ONCE)) + 1
+            pieces = zip(np.split(ranks, starts[cuts]), np.split(matches, cuts), strict=True)
+            scored = np.concatenate([_precisions(*piece, self.ap if measure == "mAP" else measure) for piece in pieces])
         elif measure == "mINP":
             scored = matches / ranks[starts + matches - 1]
-        elif measure in AT_R:
-            worth = (places_within(matches) + 1) / ranks if measure == "mAP_at_R" else 1.0
-            scored = np.add.reduceat(worth * (ranks <= matches.repeat(matches)), starts) / matches
         elif self.open_set and measure in self.open_set:
             scored = self.open_set[measure].accepted[has_match] / (matches if measure in PAIR_RATES else 1)
         elif measure == "first":
@@ -255,12 +260,14 @@ class Scores(ShownAsTables):
         return {key: group for key, group in groups.items() if len(group.match_ranks)}
 
     def _part(self, queries: Array) -> Scores:
-        counts = self.match_counts[queries]
-        matches = (self.match_counts.cumsum()[queries] - counts).repeat(counts) + places_within(counts)
+        ends = self.match_counts.cumsum()[queries]
+        runs = list(map(slice, ends - self.match_counts[queries], ends))
         changes = {}
         for name, array in vars(self).items():
-            if name in PER_QUERY + PER_MATCH and array is not None:
-                changes[name] = array[queries if name in PER_QUERY else matches]
+            if name in PER_QUERY and array is not None:
+                changes[name] = array[queries]
+            elif name in PER_MATCH and array is not None:
+                changes[name] = np.concatenate([array[run] for run in runs])
         if self.scope:
             changes["scope"] = self.scope._replace(ignored=None)
         if self.open_set:
@@ -279,7 +286,8 @@ class Scores(ShownAsTables):
 
     def _with_ranks(self, ranks: Array) -> Scores:
         """Without what depended on the ranks that these replace."""
-        return replace(self, match_ranks=ranks, ranks_in_other_cameras=None, top=self.top[:, :0], open_set=None)
+        dropped: dict = dict.fromkeys(["ranks_in_other_cameras", "open_set", "top_distances", "match_distances"])
+        return replace(self, match_ranks=ranks, top=self.top[:, :0], **dropped)
 
     def _count(self, marked: Array) -> int:
         return round(marked.sum() / (self.trials.number if self.trials else 1))
@@ -298,7 +306,8 @@ class Scores(ShownAsTables):
         if not self.open_set:
             return [Table(header, rows, self.summary)]
         points = [[heading(m, self.ap), percent(self, m), f"{p.threshold:.6g}"] for m, p in self.open_set.items()]
-        return [Table(header, rows), Table(["open set", "accepted", "below the distance"], points, self.summary)]
+        below = f"below the threshold, as {self.unit or 'in the given distances'}"
+        return [Table(header, rows), Table(["open set", "accepted", below], points, self.summary)]
 
 
 def weights_of(scores: Scores, measure: str) -> Array:
@@ -332,7 +341,9 @@ def heading(measure: str, ap: str) -> str:
     return measure
 
 
-def _average_precisions(ranks: Array, matches: Array, starts: Array, kind: str) -> Array:
+def _precisions(ranks: Array, matches: Array, kind: str) -> Array:
+    """For each query, a mean over its matches: one of `AP_KINDS` or of `AT_R`."""
+    starts = matches.cumsum() - matches
     found = places_within(matches) + 1
     precision = found / ranks
     if kind == "eleven-point":
@@ -342,4 +353,6 @@ def _average_precisions(ranks: Array, matches: Array, starts: Array, kind: str) 
     if kind == "trapezoid":
         just_before = np.where(ranks == 1, 1, (found - 1) / np.maximum(ranks - 1, 1))
         precision = (precision + just_before) / 2
+    elif kind in AT_R:
+        precision = (precision if kind == "mAP_at_R" else 1.0) * (ranks <= matches.repeat(matches))
     return np.add.reduceat(precision, starts) / matches

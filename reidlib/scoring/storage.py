@@ -19,6 +19,7 @@ def summarise(scores: Scores, intervals: bool = False, every_ap: bool = False) -
     found: dict[str, Any] = {measure: mean_of(scores, measure) for measure in MEASURES + AT_R}
     if scores.open_set is not None:
         found.update(tpr_at_fpr=scores.tpr_at_fpr, dir_at_far=scores.dir_at_far, thresholds=scores.thresholds)
+        found["unit"] = scores.unit
     if scores.trials:
         found.update(trials=scores.trials.number, std={measure: scores.std(measure) for measure in measures})
     if scores.own_camera_last:

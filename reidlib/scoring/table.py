@@ -1,6 +1,7 @@
 """The one table, which prints as text, shows in a notebook as HTML, and is written as LaTeX."""
 
 import html
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +28,7 @@ class Table:
     columns: str = ""  # LaTeX's letter for each column; by default all are "l"
 
     def __repr__(self) -> str:
-        cells = [list(map(str, row)) for row in (self.header, *self.rows)]
+        cells = [list(map(_one_line, row)) for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
         return "\n".join([*lines, self.footnote] if self.footnote else lines)
@@ -60,6 +61,11 @@ class ShownAsTables:
 
     def _repr_html_(self) -> str:
         return "".join(map(Table._repr_html_, self._tables()))
+
+
+def _one_line(cell: Any) -> str:
+    """Quoted if it has a line break or another control character, which would split its row."""
+    return repr(str(cell)) if re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", str(cell)) else str(cell)
 
 
 def _html_row(tag: str, row: Row) -> str:

@@ -32,6 +32,7 @@ class Tally:
         if protocol.own_camera_last:
             self._cameras = [codes.astype(np.int32) for codes in relevance.cameras()]
         self._open_set = OpenSet(len(self.rows) * self._size) if protocol.open_set else None
+        self._narrow = np.min_scalar_type(len(relevance.gallery))  # a few large identities have very many matches
         self._parts: dict[int, Scores] = {}
 
     def add(self, block: Block) -> None:
@@ -51,16 +52,19 @@ class Tally:
         in_other_cameras = None
         if self._protocol.own_camera_last:  # no true match is from the query's camera, so they keep their order
             own = self._cameras[0][queries, None] == self._cameras[1]
-            in_other_cameras = ranks_of(np.where(own, np.inf, distances), row, column)[order]
+            in_other_cameras = ranks_of(np.where(own, np.inf, distances), row, column)[order].astype(self._narrow)
+        top = best_columns(distances, int(self._protocol.top or 0))
         self._parts[start] = Scores(
-            match_ranks=ranks[order],
-            match_rows=gallery_rows[order],
+            match_ranks=ranks[order].astype(self._narrow),
+            match_rows=gallery_rows[order].astype(self._narrow),
             match_counts=np.bincount(row, minlength=len(queries)),
             gallery_size=self._size,
             query_ids=self._query.ids[queries],
             query_files=None if self._query.files is None or self._protocol.trials else self._query.files[queries],
             ap=self._protocol.ap,
-            top=best_columns(distances, int(self._protocol.top or 0)),
+            top=top,
+            top_distances=np.nan_to_num(np.take_along_axis(distances, top, 1)) if self._protocol.top else None,
+            match_distances=distances[row, column][order] if self._protocol.top else None,
             ranks_in_other_cameras=in_other_cameras,
         )
         if self._open_set:
@@ -100,6 +104,9 @@ def across_trials(results: list[Scores], rows: list[Array]) -> Scores:
 
 def joined(parts: list[Scores]) -> Scores:
     """The queries of these results, one after another."""
-    names = [name for name in PER_QUERY + PER_MATCH if getattr(parts[0], name) is not None]
-    arrays: dict = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    arrays: dict = {}
+    for name in PER_QUERY + PER_MATCH:
+        pieces = [getattr(part, name) for part in parts]
+        if pieces[0] is not None:  # narrow unsigned numbers would trip up a user's arithmetic
+            arrays[name] = np.concatenate(pieces, dtype=np.int32 if pieces[0].dtype.kind == "u" else None)
     return replace(parts[0], **arrays)

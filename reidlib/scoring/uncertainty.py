@@ -12,6 +12,8 @@ LEVEL = 0.95
 RESAMPLES = 2000
 RESAMPLES_AT_ONCE = 100
 SIGN_FLIPS = 9999
+FLIPS_PER_TEST = 100
+WORTH_MORE_FLIPS = 0.001  # a p-value that so few of the first flips reach is a rough one
 ROUNDING = 1e-12  # scores that differ by less are equal
 BEYOND_ANY_FLIP = 7  # standard deviations: by Hoeffding's bound, fewer than one flip in 10¹⁰ goes so far
 
@@ -33,24 +35,31 @@ def interval(values: Array, ids: Array, weights: Array | None = None) -> tuple[f
     return tuple(np.quantile(means, [1 - upper, upper]).tolist())
 
 
-def paired_p_value(differences: Array, ids: Array, weights: Array | None = None) -> float:
-    """Two-sided: if the methods were alike, each identity's total difference could have either sign."""
+def paired_p_value(differences: Array, ids: Array, weights: Array | None = None, tests: int = 1) -> float:
+    """Two-sided: if the methods were alike, each identity's total difference could have either sign.
+
+    No p-value is below 1 / flips, and Holm's correction multiplies it by a table's `tests`. So large ones flip more.
+    """
     totals = _by_identity(differences, ids, weights)[0]
     totals = totals[np.abs(totals) > ROUNDING]
     if len(totals) < 2:
         return 1.0
+    most_flips = max(SIGN_FLIPS, FLIPS_PER_TEST * tests)
     if abs(totals.sum()) > BEYOND_ANY_FLIP * np.linalg.norm(totals):
-        return 1 / (SIGN_FLIPS + 1)
+        return 1 / (most_flips + 1)
     rng = np.random.default_rng(0)
-    test = scipy.stats.monte_carlo_test(
-        np.ones(len(totals)),
-        lambda size: 2 * rng.integers(2, size=size, dtype=np.int8) - 1,
-        lambda signs, axis: np.abs(signs @ totals).round(9),  # so that equal sums tie
-        n_resamples=SIGN_FLIPS,
-        batch=500,
-        alternative="greater",
-    )
-    return float(test.pvalue)
+    for flips in sorted({SIGN_FLIPS, most_flips}):
+        p_value = scipy.stats.monte_carlo_test(
+            np.ones(len(totals)),
+            lambda size: 2 * rng.integers(2, size=size, dtype=np.int8) - 1,
+            lambda signs, axis: np.abs(signs @ totals).round(9),  # so that equal sums tie
+            n_resamples=flips,
+            batch=500,
+            alternative="greater",
+        ).pvalue
+        if p_value > WORTH_MORE_FLIPS:
+            break
+    return float(p_value)
 
 
 def welch_p_value(first: Sequence[float], second: Sequence[float]) -> float:

@@ -142,6 +142,11 @@ def test_distances_made_elsewhere(arrays, small, result, refusal):
         ("compare a.npz", "two or more DATA"),
         ("compare --method A", "then --method NAME DATA"),
         ("compare --method A a.npz --method B pool.npz", "do not pair"),
+        ("compare --method A a.npz --method A pool.npz", "'A' is given twice"),
+        ("compare --data-set M --method A a.npz --data-set M --method B pool.npz", "'M' is given twice"),
+        ("compare --method A a.npz --data-set Results --method B pool.npz", "'Results' is given twice"),
+        ("compare --data-set M --data-set N --method A a.npz", "then --method NAME DATA"),
+        ("compare --method A a.npz --data-set M", "no --method follows"),
     ],
 )
 def test_refusals(refusal, line, message):

@@ -1,5 +1,7 @@
 """Outputs: never over an input, and otherwise as an ordinary write would make them."""
 
+import csv
+import io
 import os
 import signal
 import subprocess
@@ -9,7 +11,9 @@ import numpy as np
 import pytest
 
 import reidlib
-from reidlib.data.files import replacing
+from reidlib.data.files import all_or_nothing, replacing
+from reidlib.data.spreadsheet import write_csv
+from reidlib.scoring.table import Table
 
 
 @pytest.fixture
@@ -65,3 +69,52 @@ def test_names_that_the_encoding_lacks(tmp_path, arrays):
     said = subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert said.startswith(rb"\u674e.npz")
     assert r"caf\udce9.jpg" in (tmp_path / "m.csv").read_text("utf-8-sig")
+
+
+def test_several_files_are_replaced_together_or_not_at_all(tmp_path):
+    def write(name, text):
+        with replacing(tmp_path / name) as scratch:
+            scratch.write_text("half")
+            scratch.write_text(text)
+
+    def contents():
+        return {path.name: path.read_text() for path in tmp_path.iterdir()}
+
+    write("a", "old")
+    with pytest.raises(TypeError), all_or_nothing():
+        write("a", "new")
+        write("b", None)
+    assert contents() == {"a": "old"}
+    with all_or_nothing():
+        write("a", "new")
+        with pytest.raises(TypeError):  # a failure that the caller survives
+            write("b", None)
+        assert (tmp_path / "a").read_text() == "old"
+    assert contents() == {"a": "new"}
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")  # noqa: PTH110
+def test_a_full_disk_is_named_and_the_other_outputs_stay(tmp_path, file, refusal):
+    old = tmp_path / "old"
+    old.write_text("old")
+    for command in (
+        ["evaluate", file, "--matches", old, "--html", "/dev/full"],
+        ["search", file, file, "--save-index", old, "--out", "/dev/full"],
+        ["cluster", file, "--out", old, "--html", "/dev/full"],
+    ):
+        assert "/dev/full: No space left on device" in refusal(*command, "--force")
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        command = [sys.executable, "-m", "reidlib", "evaluate", file, "--matches", old, "--force"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "reidlib: standard output: No space left on device\n")
+    assert old.read_text() == "old"
+    assert sorted(tmp_path.iterdir()) == [file, old]
+
+
+@pytest.mark.parametrize("name", ["a\rb", "a\nb", "a\r\n", 'a,"b"'])
+def test_a_line_break_in_a_name_does_not_split_its_row(name):
+    out = io.StringIO()
+    write_csv(out, [[1, name], [2, "c"]])
+    assert list(csv.reader(io.StringIO(out.getvalue(), newline=""))) == [["1", name], ["2", "c"]]
+    assert out.getvalue().endswith('"\n2,c\n')
+    assert len(repr(Table(["name", "score"], [[name, 1]])).splitlines()) == 2

@@ -94,3 +94,17 @@ def test_queries_pair_by_file_name():
 def test_what_does_not_pair_is_refused(other, message):
     with pytest.raises(reidlib.InputError, match=message):
         reidlib.compare({"a": result([]), "b": other})
+
+
+@pytest.mark.parametrize("gained", [20, 60])  # decided by flips, and beyond any flip
+def test_a_table_of_600_tests_still_sees_a_clear_gain(gained):
+    def found_first(right):
+        return reidlib.evaluate(np.column_stack([2 - np.diag(1.5 - (np.arange(60) >= right)), np.ones(60)]), *labels)
+
+    labels = np.arange(60), np.arange(61)
+    base, measures = found_first(0), [f"rank{k}" for k in range(1, 601)]
+    table = reidlib.compare({"base": base, "new": found_first(gained)}, measures=measures)
+    assert table.difference("new", "rank1").verdict == "better"
+    assert table.difference("new", "rank1").p_value == pytest.approx(600 / 60_001)
+    main = reidlib.compare_runs({"Demo": {"base": [base], "new": [found_first(gained)]}}, measures=measures)
+    assert main.to_dict()["cells"][1]["over_people"] == table.difference("new", "rank1")._asdict()

@@ -107,3 +107,10 @@ def test_faults_are_named(arguments, message):
 def test_large_identities_stored_as_float32():
     ids = [1_000_000, 1_230_000]
     assert reidlib.evaluate(1 - np.eye(2), np.array(ids, "f4"), ids).queries == 2
+
+
+def test_the_top_comes_with_its_distances():
+    scores = reidlib.evaluate([[4.0, 1, 2, 3]], [7], [7, -1, 8, 7], top=9)
+    assert scores.top.tolist() == [[2, 3, 0, -1]]
+    assert (scores.top_distances[0, :3].tolist(), scores.match_distances.tolist()) == ([2, 3, 4], [3, 4])
+    assert reidlib.evaluate([[1, 2]], [7], [7, 8]).match_distances is None

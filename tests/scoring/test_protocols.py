@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from reidlib.methods.metrics import METRICS
 from reidlib.methods.rerankers import RERANKERS
 from reidlib.scoring import relevance
 from reidlib.scoring.scores import mean_of
+from reidlib.scoring.storage import summarise
 from tests import definitions
 
 
@@ -232,3 +234,53 @@ def test_own_camera_last_is_the_score_of_distances_that_put_it_there(small):
     assert both.by(q.cameras)[0].own_camera_last.mean_ap == pushed.by(q.cameras)[0].mean_ap
     with pytest.raises(reidlib.InputError, match="no cameras"):
         reidlib.evaluate(distances, q.ids, g.ids, own_camera_last=True)
+
+
+def test_a_few_large_identities_take_a_few_bytes_a_match(monkeypatch):
+    monkeypatch.setattr(relevance, "BLOCK_ENTRIES", 2**14)
+    monkeypatch.setattr("reidlib.scoring.scores.MATCHES_AT_ONCE", 2**14)
+    ids = np.arange(2000) % 4
+    distances = np.random.default_rng(0).random((2000, 2000), "f4") - (ids[:, None] == ids) / np.float32(2)
+    tracemalloc.start()
+    scores = reidlib.evaluate(iter(np.array_split(distances, 50)), ids)
+    repr(scores.with_ap("eleven-point"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 14 * len(scores.match_ranks)
+    in_pieces = scores.per_query("mAP")
+    monkeypatch.undo()
+    np.testing.assert_array_equal(scores.per_query("mAP"), in_pieces)
+
+
+def test_true_matches_that_cannot_fit_are_refused_before_any_distance(monkeypatch):
+    monkeypatch.setattr("reidlib.checks.errors.free_memory", lambda: 10**8)
+    with pytest.raises(reidlib.InputError, match=r"ranking 25,000,000 true matches needs 0\.4 GB"):
+        reidlib.evaluate(iter([]), np.arange(10_000) % 4)
+
+
+def test_frames_of_one_track_draw_a_warning_only_where_they_count(small):
+    images = replace(small.gallery, tracks=2 * small.gallery.ids + small.gallery.cameras)
+    bare = replace(images, cameras=None)
+    with pytest.warns(reidlib.InputWarning, match="own track"):
+        Pipeline().evaluate(Dataset(bare, bare))
+    with warnings.catch_warnings(action="error"):
+        Pipeline().evaluate(Dataset(images, images))
+        Pipeline().evaluate(Dataset(bare, bare).averaged(tracks=True))
+        Pipeline().evaluate(Dataset(bare, bare), ignore=bare.tracks[:, None] == bare.tracks)
+        Pipeline().evaluate(Dataset(replace(small.query, cameras=None), bare))
+
+
+@pytest.mark.parametrize(
+    ("settings", "unit"),
+    [
+        ({}, "squared Euclidean distance"),
+        ({"metric": "cosine"}, "2(1 − cos)"),
+        ({"metric": "cosine", "centre_cameras": True}, "squared Euclidean distance, after Cosine"),
+        ({"average": 3}, "2(1 − cos) of the moved features"),
+        ({"metric": "cosine", "rerank": "k-reciprocal"}, "k-reciprocal distance"),
+    ],
+)
+def test_a_threshold_names_its_unit(small, settings, unit):
+    scores = Pipeline(**settings).evaluate(small, open_set=True)
+    assert scores.unit == summarise(scores)["unit"] == unit
+    assert f"as {unit}\n" in repr(scores)
