@@ -52,15 +52,13 @@ def false_alarm_threshold(
         tried += len(leaving)
         if rate * tried >= ENOUGH_ALARMS:
             break
-    return threshold_among(nearest, tried, rate, 1 - 1 / folds)
+    return threshold_among(nearest, tried, rate, folds)
 
 
-def threshold_among(distances: Any, individuals: int, rate: float, allowed: float) -> tuple[float, str]:
-    """The threshold for held-out strangers' `distances`, and a sentence on the rate that it can be expected to give.
-
-    The whole gallery gives a stranger more chances than the part that stayed, so only a share of the rate is `allowed`.
-    """
-    threshold = np.sort(distances)[int(rate * allowed * len(distances))]
+def threshold_among(distances: Any, individuals: int, rate: float, folds: int) -> tuple[float, str]:
+    """The threshold for held-out strangers' `distances`, and a sentence on the rate that it can be expected to give."""
+    # The whole gallery gives a stranger more chances than the part that stayed, so fewer alarms are allowed here.
+    threshold = np.sort(distances)[int(rate * (1 - 1 / folds) * len(distances))]
     # The individuals are the sample, as the images of each are much alike. They cut the range of a new stranger's
     # distance into parts that are equally likely, so the true rate has a beta distribution.
     parts = individuals + 1

@@ -1,5 +1,7 @@
 """The known individuals that are nearest to each query: by plain distance, or by one learnt from the gallery."""
 
+from typing import Any
+
 import numpy as np
 
 from reidlib.checks.arrays import Array
@@ -12,11 +14,21 @@ RIDGE = 2  # times the mean variance within an individual
 MOST_FITTED = 5000  # images, which are enough to find those axes
 
 
-def candidates(query: Array, gallery: Array, people: Array, learn: bool) -> tuple[Array, Array]:
-    """For each query and its nearest individuals in turn: the row of that one's nearest image, and its distance."""
+def candidates(
+    query: Array, gallery: Array, people: Array, learn: bool, tracks: Array | None = None
+) -> tuple[Array, Array]:
+    """For each query and its nearest individuals in turn: the row of that one's nearest image, and its distance.
+
+    A track's distance is the mean of its images'. That of its mean would be smaller, even for a stranger.
+    """
     people = np.unique(people, return_inverse=True)[1]
     if learn:
         query, gallery = _learnt(query, gallery, people)
+    variance: Any = 0  # which the mean squared distance adds to the squared distance of the mean
+    if tracks is not None:
+        means = group_means(query, tracks)
+        variance = group_means((query - means[tracks]) ** 2, tracks).sum(axis=1, keepdims=True)
+        query = means
 
     def nearest_individuals(_: int, block: Array) -> Array:
         found = []
@@ -27,7 +39,7 @@ def candidates(query: Array, gallery: Array, people: Array, learn: bool) -> tupl
         return np.stack(found, axis=-1)
 
     rows, distances = np.hstack(FeatureSpace(query, gallery).blocks().each(nearest_individuals))
-    return rows.astype(int), distances
+    return rows.astype(int), distances + variance
 
 
 def _learnt(query: Array, gallery: Array, people: Array) -> tuple[Array, Array]:

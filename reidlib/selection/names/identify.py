@@ -9,16 +9,14 @@ from scipy.special import expit
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import as_labels, is_junk
-from reidlib.data.grouping import group_means
 from reidlib.data.split import Split, checked_split
 from reidlib.methods.pool import Pool
 from reidlib.selection.names.candidates import candidates
-from reidlib.selection.names.held_out import Trial, occasions, trial
+from reidlib.selection.names.held_out import FOLDS, Trial, occasions, trial
 from reidlib.selection.thresholds import check_rate, threshold_among
 
 CLEAR_GAIN = 1.645  # standard errors: a one-sided sign test at 5%
 FEWEST_RIGHT = 3  # held-out images, from which to learn what a right name looks like
-ALLOWED_ALARMS = 0.9  # of the rate; a fifth is held out, but a lead hardly depends on the gallery's size
 STRANGER_SHARE = 1 / 3  # of the queries, as the probabilities assume
 
 
@@ -68,7 +66,7 @@ def identify(
     known : Split
         Its `dates`, or else its `tracks`, say which images were taken together. Junk is left out.
     tracks : array of shape (queries,), optional
-        Give one answer for each track, from the mean of its images, in the order in which they first appear.
+        Give one answer for each track, in the order in which they first appear.
     false_alarm : float, optional
         The share of strangers that may get a name. By default, a name needs a probability of one half.
 
@@ -97,8 +95,7 @@ def identify(
     individuals, people = np.unique(known.ids, return_inverse=True)
     if len(individuals) < 2:
         raise InputError("names need at least two known individuals: give each a folder, or give the features ids")
-    if tracks is not None:
-        query = group_means(query, factorize(as_labels(tracks, "tracks", len(query)))[0])
+    visits = None if tracks is None else factorize(as_labels(tracks, "tracks", len(query)))[0]
 
     occasion, folds = occasions(known, people)
     plain = trial(known.features, people, folds, learn=False)
@@ -106,7 +103,7 @@ def identify(
     gain = learnt.right.sum() - plain.right.sum()
     learn = bool(gain > CLEAR_GAIN * np.sqrt(np.sum(learnt.right != plain.right)))
     checked = learnt if learn else plain
-    rows, distances = candidates(query, known.features, people, learn)
+    rows, distances = candidates(query, known.features, people, learn, visits)
 
     summary = "Learnt from the known images." if learn else "Took the nearest image, as learning gave no clear gain."
     expected = None
@@ -124,7 +121,7 @@ def identify(
     named = probability >= 0.5
     if false_alarm:
         strangers = len(set(checked.people[~enrolled]))
-        threshold, remark = threshold_among(held_out_against[~enrolled], strangers, false_alarm, ALLOWED_ALARMS)
+        threshold, remark = threshold_among(held_out_against[~enrolled], strangers, false_alarm, FOLDS)
         named = against < threshold
         summary += f" {remark}"
     return Names(known.ids[rows], labelled[rows], probability, named, learn, expected, summary)
