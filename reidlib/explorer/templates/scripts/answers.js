@@ -54,7 +54,7 @@ function evidence(number, place) {
   }
   const distance = distances[number][place];
   const isBeyond = distance >= (threshold ?? Infinity);
-  const facts = `distance ${rounded(distance)} (${unit})${isBeyond ? ", beyond the threshold" : ""}`;
+  const facts = `${rounded(distance)} (${unit})${isBeyond ? ", beyond the threshold" : ""}`;
   return { sign: rounded(distance), facts, look: isBeyond ? "beyond" : "" };
 }
 
@@ -76,7 +76,7 @@ function details(answer) {
     const id = individual(image);
     const { sign, facts, look } = evidence(number, place);
     const action = { ...choice(`Is ${id}`, place + 1, id), pressed: decided(images[0]) === id };
-    return { image, sign, look, action, facts: [`Rank ${place + 1}`, facts].filter(Boolean).join(", ") };
+    return { image, sign, look, action, facts: [`Rank ${place + 1}`, facts].filter(Boolean).join(", at ") };
   });
   const visit = { caption: `A visit of ${counted(images.length, "image")}`, tiles: asked, wide: true };
   return {

@@ -67,8 +67,8 @@ export function drawCard(card) {
     { tabIndex: -1, className: card.isDecided ? "decided" : "" },
     element("h2", {}, title),
     verdict && element("p", { className: "verdict" }, verdict),
-    element("div", { className: "strips" }, ...strips.map((strip, number) => drawStrip(card, strip, number))),
     actions && element("div", { className: "actions" }, ...actions.map(button), nameForm(rename)),
+    element("div", { className: "strips" }, ...strips.map((strip, number) => drawStrip(card, strip, number))),
   );
   made.dataset.card = card.key;
   return made;

@@ -14,6 +14,7 @@ import { cardsInSight, drawList, offerChoices } from "list";
 import { drawViewer } from "viewer";
 
 const [NARROWEST, WIDEST] = [0.5, 1.5]; // a tile's width, in heights
+const SQUARISH = 0.75;
 let cards;
 let listed;
 
@@ -59,6 +60,7 @@ function shapeTiles() {
   probe.onload = () => {
     const shape = Math.min(Math.max(probe.width / probe.height, NARROWEST), WIDEST);
     document.body.style.setProperty("--shape", shape);
+    document.body.classList.toggle("landscape", shape >= SQUARISH);
   };
   probe.src = first.picture || first.link;
 }

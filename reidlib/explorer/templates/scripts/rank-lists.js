@@ -57,7 +57,7 @@ function details(query) {
   if (count) {
     strips.push({
       caption: `${which} true ${count === 1 ? "match" : "matches"}, by rank${isPaired ? " before → after" : ""}`,
-      tiles: listed.map((found) => tile(found, sides().map((_, side) => rank(found, side)).join(" → "))),
+      tiles: listed.map((found) => tile(found, sides().map((_, side) => rank(found, side)).join("→"))),
       wide: true,
     });
   }
@@ -89,7 +89,7 @@ function pairCell(from, to) {
   const scores = (measure) => pairs.map((pair) => (100 * pair[measure]).toFixed(1)).join(" → ");
   const run = () => go(pressed ? { from: "", to: "", page: "" } : { from, to, page: "" });
   const made = button({ text: scores("mAP"), run, pressed });
-  made.append(element("small", {}, `top-1 ${scores("top1")}; ${counted(pairs[0].queries, ...noun)}`));
+  made.append(element("small", {}, `top-1 ${scores("top1")}\n${counted(pairs[0].queries, ...noun)}`));
   made.style.setProperty("--score", pairs.at(-1).mAP);
   return element("td", {}, made);
 }
