@@ -75,3 +75,13 @@ def refusal(cli):
         return err
 
     return run
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from tests.browser import Browser, is_installed  # selenium, which some environments that run tests lack
+
+    if not is_installed():
+        pytest.skip("chromium and its driver are not installed")
+    with Browser() as driver:
+        yield driver
