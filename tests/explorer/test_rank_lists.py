@@ -37,7 +37,7 @@ def test_the_worst_query_shows_its_lost_matches_large(browser, scored):
     assert query.startswith(data.query.files[worst])
     assert f"{data.gallery.files[last]}, identity {data.query.ids[worst]}, camera {data.gallery.cameras[last]}" in match
     distance = reidlib.distances(data.query.features[[worst]], data.gallery.features[[last]]).item()
-    assert f"Euclidean: rank {old[last]}, distance {float(f'{distance:.4g}'):g}" in match
+    assert f"Euclidean: rank {old[last]}, at {distance:.4g} (squared Euclidean distance)" in match
     assert f"k-reciprocal re-ranking: rank {new[last]}" in match
     browser.until(lambda: all(browser.each("dialog img", "naturalWidth")))
     assert browser.each("dialog img", "computedStyleMap().get('object-fit').value") == ["contain"] * 2

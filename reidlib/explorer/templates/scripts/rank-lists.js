@@ -2,7 +2,7 @@
 
 import { go, view } from "address";
 import { content, description, gallery, queries } from "content";
-import { button, counted, distinct, element, percent } from "dom";
+import { button, counted, distinct, element, percent, rounded } from "dom";
 
 const [baseline, ...others] = content.methods;
 const isPaired = others.length > 0;
@@ -30,20 +30,29 @@ export const filters = [
   { key: "wrong", text: "wrong at rank 1", keeps: (card) => content.matchCounts[card.row] && !isRight(method(), card) },
 ].filter(Boolean);
 
+/** The rank and distance of each gallery row that the page lists for this query. */
+function standingsOf(side, row) {
+  const first = side.top[row].map((found, place) => [found, place + 1, side.distances[row][place]]);
+  return new Map([...first, ...side.matches[row]].map(([found, rank, distance]) => [found, { rank, distance }]));
+}
+
 function details(query) {
   const { row } = query;
   const reference = { image: query, look: "query", sign: "query", facts: "The query" };
-  const matches = sides().map((side) => new Map(side.matches[row])); // from gallery row to rank
+  const standings = sides().map((side) => standingsOf(side, row));
+  const matches = new Set(sides().flatMap((side) => side.matches[row].map(([found]) => found)));
+  const rank = (found, side) => standings[side].get(found)?.rank ?? `>${baseline.top[row].length}`;
 
-  function rank(found, side) {
-    const top = sides()[side].top[row];
-    return matches[side].get(found) ?? (top.indexOf(found) + 1 || `>${top.length}`);
+  function standing(found, side) {
+    const { label, unit } = sides()[side];
+    const distance = standings[side].get(found)?.distance;
+    return `${label}: rank ${rank(found, side)}${distance === undefined ? "" : `, at ${rounded(distance)} (${unit})`}`;
   }
 
   function tile(found, sign) {
-    const isMatch = matches.some((ranks) => ranks.has(found));
-    const ranks = sides().map(({ label }, side) => `${label}: rank ${rank(found, side)}`);
-    const facts = `${isMatch ? "A true match" : "A wrong match"}. ${ranks.join("; ")}`;
+    const isMatch = matches.has(found);
+    const places = sides().map((_, side) => standing(found, side));
+    const facts = [isMatch ? "A true match" : "A wrong match", ...places].join(". ");
     return { image: gallery[found], look: isMatch ? "right" : "wrong", sign: sign ?? (isMatch ? "✓" : "✗"), facts };
   }
 
@@ -52,7 +61,7 @@ function details(query) {
     caption: `${side.label}: ${count ? `AP ${percent(side.ap[row])}` : "skipped, as it has no true match"}`,
     tiles: [reference, ...side.top[row].filter((found) => found >= 0).map((found) => tile(found))],
   }));
-  const listed = [...matches.at(-1).keys()];
+  const listed = method().matches[row].map(([found]) => found);
   const which = listed.length < count ? `The first ${listed.length} of its ${count}` : `Its ${count}`;
   if (count) {
     strips.push({
