@@ -12,7 +12,7 @@ export REPORT_DATA := $(value DATA)
 export REPORT_IMAGES := $(value IMAGES)
 export REPORT_OUT := $(value OUT)
 
-.PHONY: sample report test lab lint bench bench-report notebooks
+.PHONY: sample report test lab lint bench bench-pages bench-report notebooks
 
 report: $(READY)
 	@$(BIN)python -m reidlib report --out="$$REPORT_OUT" $${REPORT_IMAGES:+--images="$$REPORT_IMAGES"} \
@@ -36,6 +36,9 @@ lint: $(READY)
 	$(BIN)mypy
 	DENO_NO_UPDATE_CHECK=1 $(BIN)deno lint
 	DENO_NO_UPDATE_CHECK=1 $(BIN)deno fmt --check
+
+bench-pages: $(READY)
+	$(BIN)python -m tests.benchmarks.explorer
 
 bench: $(READY)
 	$(BIN)python -m pip install --quiet --no-deps --upgrade --target build/peer torchreid==0.2.5

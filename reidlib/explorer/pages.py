@@ -51,26 +51,29 @@ def write_rank_lists(
     if not data.one_pool:
         rows = np.append([scores.top for scores in results.values()], np.unique(baseline.match_rows))
         splits.append(described(Images(data.gallery, photos), page, rows))
-    methods = [{"label": label, **_ranking(scores, data)} for label, scores in results.items()]
-    content = {"kind": "rank-lists", "splits": splits, "methods": methods, "matchCounts": baseline.match_counts}
+    methods = [_ranking(label, scores, data) for label, scores in results.items()]
+    content = {"kind": "rank-lists", "splits": splits, "methods": methods}
     render(path, EXPLORER, name=name, scores=baseline, synthetic=data.synthetic, in_report=report, content=content)
 
 
-def _ranking(scores: Scores, data: Dataset) -> dict[str, Any]:
+def _ranking(label: str, scores: Scores, data: Dataset) -> dict[str, Any]:
     most = max(MOST_MATCHES // len(data.query), scores.top.shape[1])
-    listed = np.column_stack([scores.match_rows, scores.match_ranks])[places_within(scores.match_counts) < most]
+    listed = places_within(scores.match_counts) < most
     cameras = data.query.cameras, data.gallery.cameras
-    pairs = {}
+    pairs = []
     if all(labels is not None and len(np.unique(labels)) <= MOST_CAMERAS for labels in cameras):
-        pairs = scores.by(*cameras)
+        for (ours, theirs), part in scores.by(*cameras).items():
+            pairs.append([str(ours), str(theirs), part.mean_ap, part.rank(1), part.queries])
     return {
-        "top": scores.top,
+        "label": label,
+        "unit": scores.unit,
         "ap": scores.per_query(),
-        "matches": np.split(listed, np.cumsum(np.minimum(scores.match_counts, most))),
-        "cameraPairs": [
-            {"from": str(ours), "to": str(theirs), "mAP": part.mean_ap, "top1": part.rank(1), "queries": part.queries}
-            for (ours, theirs), part in pairs.items()
-        ],
+        "top": scores.top,
+        "distances": scores.top_distances,
+        "counts": scores.match_counts,
+        "most": most,
+        "listed": [np.compress(listed, a) for a in (scores.match_rows, scores.match_ranks, scores.match_distances)],
+        "cameraPairs": pairs,
     }
 
 

@@ -4,7 +4,16 @@ import { go, view } from "address";
 import { content, description, gallery, queries } from "content";
 import { button, counted, distinct, element, percent, rounded } from "dom";
 
-const [baseline, ...others] = content.methods;
+/** With each query's true matches as [gallery row, rank, distance], and the camera pairs' numbers by name. */
+function unpacked({ listed: [rows, ranks, distances], ...side }) {
+  const all = rows.map((row, place) => [row, ranks[place], distances[place]]);
+  let end = 0;
+  const matches = side.counts.map((count) => all.slice(end, end += Math.min(count, side.most)));
+  const cameraPairs = side.cameraPairs.map(([from, to, mAP, top1, queries]) => ({ from, to, mAP, top1, queries }));
+  return { ...side, matches, cameraPairs };
+}
+
+const [baseline, ...others] = content.methods.map(unpacked);
 const isPaired = others.length > 0;
 
 export const noun = ["query", "queries"];
@@ -27,7 +36,7 @@ export const filters = [
   { key: "all", text: "all queries", keeps: () => true },
   isPaired && { key: "rescued", text: "rescued", keeps: (card) => !isRight(baseline, card) && isRight(method(), card) },
   isPaired && { key: "broken", text: "broken", keeps: (card) => isRight(baseline, card) && !isRight(method(), card) },
-  { key: "wrong", text: "wrong at rank 1", keeps: (card) => content.matchCounts[card.row] && !isRight(method(), card) },
+  { key: "wrong", text: "wrong at rank 1", keeps: (card) => baseline.counts[card.row] && !isRight(method(), card) },
 ].filter(Boolean);
 
 /** The rank and distance of each gallery row that the page lists for this query. */
@@ -46,7 +55,8 @@ function details(query) {
   function standing(found, side) {
     const { label, unit } = sides()[side];
     const distance = standings[side].get(found)?.distance;
-    return `${label}: rank ${rank(found, side)}${distance === undefined ? "" : `, at ${rounded(distance)} (${unit})`}`;
+    const measured = Number.isFinite(distance) ? `, at ${rounded(distance)} (${unit ?? "distance"})` : "";
+    return `${label}: rank ${rank(found, side)}${measured}`;
   }
 
   function tile(found, sign) {
@@ -56,7 +66,7 @@ function details(query) {
     return { image: gallery[found], look: isMatch ? "right" : "wrong", sign: sign ?? (isMatch ? "✓" : "✗"), facts };
   }
 
-  const count = content.matchCounts[row];
+  const count = baseline.counts[row];
   const strips = sides().map((side) => ({
     caption: `${side.label}: ${count ? `AP ${percent(side.ap[row])}` : "skipped, as it has no true match"}`,
     tiles: [reference, ...side.top[row].filter((found) => found >= 0).map((found) => tile(found))],
