@@ -2,9 +2,18 @@
 
 import { go, view } from "address";
 import { content, description, gallery, queries } from "content";
-import { button, counted, distinct, element, percent } from "dom";
+import { button, counted, distinct, element, percent, rounded } from "dom";
 
-const [baseline, ...others] = content.methods;
+/** With each query's true matches as [gallery row, rank, distance], and the camera pairs' numbers by name. */
+function unpacked({ listed: [rows, ranks, distances], ...side }) {
+  const all = rows.map((row, place) => [row, ranks[place], distances[place]]);
+  let end = 0;
+  const matches = side.counts.map((count) => all.slice(end, end += Math.min(count, side.most)));
+  const cameraPairs = side.cameraPairs.map(([from, to, mAP, top1, queries]) => ({ from, to, mAP, top1, queries }));
+  return { ...side, matches, cameraPairs };
+}
+
+const [baseline, ...others] = content.methods.map(unpacked);
 const isPaired = others.length > 0;
 
 export const noun = ["query", "queries"];
@@ -27,37 +36,47 @@ export const filters = [
   { key: "all", text: "all queries", keeps: () => true },
   isPaired && { key: "rescued", text: "rescued", keeps: (card) => !isRight(baseline, card) && isRight(method(), card) },
   isPaired && { key: "broken", text: "broken", keeps: (card) => isRight(baseline, card) && !isRight(method(), card) },
-  { key: "wrong", text: "wrong at rank 1", keeps: (card) => content.matchCounts[card.row] && !isRight(method(), card) },
+  { key: "wrong", text: "wrong at rank 1", keeps: (card) => baseline.counts[card.row] && !isRight(method(), card) },
 ].filter(Boolean);
+
+/** The rank and distance of each gallery row that the page lists for this query. */
+function standingsOf(side, row) {
+  const first = side.top[row].map((found, place) => [found, place + 1, side.distances[row][place]]);
+  return new Map([...first, ...side.matches[row]].map(([found, rank, distance]) => [found, { rank, distance }]));
+}
 
 function details(query) {
   const { row } = query;
   const reference = { image: query, look: "query", sign: "query", facts: "The query" };
-  const matches = sides().map((side) => new Map(side.matches[row])); // from gallery row to rank
+  const standings = sides().map((side) => standingsOf(side, row));
+  const matches = new Set(sides().flatMap((side) => side.matches[row].map(([found]) => found)));
+  const rank = (found, side) => standings[side].get(found)?.rank ?? `>${baseline.top[row].length}`;
 
-  function rank(found, side) {
-    const top = sides()[side].top[row];
-    return matches[side].get(found) ?? (top.indexOf(found) + 1 || `>${top.length}`);
+  function standing(found, side) {
+    const { label, unit } = sides()[side];
+    const distance = standings[side].get(found)?.distance;
+    const measured = Number.isFinite(distance) ? `, at ${rounded(distance)} (${unit ?? "distance"})` : "";
+    return `${label}: rank ${rank(found, side)}${measured}`;
   }
 
   function tile(found, sign) {
-    const isMatch = matches.some((ranks) => ranks.has(found));
-    const ranks = sides().map(({ label }, side) => `${label}: rank ${rank(found, side)}`);
-    const facts = `${isMatch ? "A true match" : "A wrong match"}. ${ranks.join("; ")}`;
+    const isMatch = matches.has(found);
+    const places = sides().map((_, side) => standing(found, side));
+    const facts = [isMatch ? "A true match" : "A wrong match", ...places].join(". ");
     return { image: gallery[found], look: isMatch ? "right" : "wrong", sign: sign ?? (isMatch ? "✓" : "✗"), facts };
   }
 
-  const count = content.matchCounts[row];
+  const count = baseline.counts[row];
   const strips = sides().map((side) => ({
     caption: `${side.label}: ${count ? `AP ${percent(side.ap[row])}` : "skipped, as it has no true match"}`,
     tiles: [reference, ...side.top[row].filter((found) => found >= 0).map((found) => tile(found))],
   }));
-  const listed = [...matches.at(-1).keys()];
+  const listed = method().matches[row].map(([found]) => found);
   const which = listed.length < count ? `The first ${listed.length} of its ${count}` : `Its ${count}`;
   if (count) {
     strips.push({
       caption: `${which} true ${count === 1 ? "match" : "matches"}, by rank${isPaired ? " before → after" : ""}`,
-      tiles: listed.map((found) => tile(found, sides().map((_, side) => rank(found, side)).join(" → "))),
+      tiles: listed.map((found) => tile(found, sides().map((_, side) => rank(found, side)).join("→"))),
       wide: true,
     });
   }
@@ -89,7 +108,7 @@ function pairCell(from, to) {
   const scores = (measure) => pairs.map((pair) => (100 * pair[measure]).toFixed(1)).join(" → ");
   const run = () => go(pressed ? { from: "", to: "", page: "" } : { from, to, page: "" });
   const made = button({ text: scores("mAP"), run, pressed });
-  made.append(element("small", {}, `top-1 ${scores("top1")}; ${counted(pairs[0].queries, ...noun)}`));
+  made.append(element("small", {}, `top-1 ${scores("top1")}\n${counted(pairs[0].queries, ...noun)}`));
   made.style.setProperty("--score", pairs.at(-1).mAP);
   return element("td", {}, made);
 }
