@@ -156,7 +156,9 @@ def spans(stop: int, step: int, start: int = 0) -> Iterator[slice]:
 
 
 def first_copies(*matrices: Array) -> Array:
-    """For each row of the stacked matrices, the index of the first row that is identical to it."""
+    """For each row of the stacked matrices, the index of the first row that has the same values."""
+    if len({matrix.dtype for matrix in matrices}) > 1:  # a copy may have been widened, or rounded, to the other type
+        matrices = tuple(matrix.astype(np.float32, copy=False) for matrix in matrices)
     # A cheap fingerprint leaves few rows to compare in full. einsum, unlike BLAS, treats every row alike.
     probe = np.random.default_rng(0).standard_normal(matrices[0].shape[1], np.float32)
     fingerprints = np.concatenate([np.einsum("ij,j->i", matrix, probe) for matrix in matrices])
@@ -165,5 +167,5 @@ def first_copies(*matrices: Array) -> Array:
     first = np.arange(len(rows))
     seen: dict[int, int] = {}
     for index in np.flatnonzero(sizes[group] > 1).tolist():
-        first[index] = seen.setdefault(hash(rows[index].tobytes()), index)
+        first[index] = seen.setdefault(hash((rows[index] + 0).tobytes()), index)  # + 0 turns −0 into 0
     return first

@@ -12,6 +12,7 @@ from reidlib.checks.arrays import Array, as_array, as_text
 from reidlib.checks.errors import InputError, warn
 
 JUNK = -1
+UNKNOWN_DAY = "unknown"
 FEW_WORDS = 0.1  # as a share of the labels, or of the images
 
 # Exactly three zeros are left alone: 1.000 is a thousand in much of Europe.
@@ -19,6 +20,8 @@ _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,40})(?:[.,](?:0{0,2}|0{4,}))?|(-1)[.,]00
 _NUMBER = re.compile(r"-?[0-9]{1,18}")
 _TYPESET_MINUS = re.compile(r"^[\u2010-\u2014\u2212](?=\d)")  # what word processors make of a hyphen
 _MISSING_MARKERS = {"#N/A", "#REF!", "#VALUE!", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
+_NO_DATE = _MISSING_MARKERS | {"", "NaT", "0000:00:00"}
+_TIME_OF_DAY = re.compile(r"[ T_,]+\d\d?[:.]\d\d\b.*")
 _SCIENTIFIC = re.compile(r"-?[0-9][.,]([0-9]+)[eE]\+([0-9]{2})")
 
 
@@ -47,6 +50,12 @@ def as_labels(values: ArrayLike, name: str, rows: int | None = None) -> Array:
                 raise InputError(f"{name}: row {row} (counting from 0) has no value")
     canonical = [labels[spelling] for spelling in spellings]
     return np.array(canonical).astype(np.int64) if all(map(_NUMBER.fullmatch, labels.values())) else as_text(canonical)
+
+
+def as_days(values: ArrayLike, name: str, rows: int | None = None) -> Array:
+    """Dates as text, without the time of day. EXIF's 2025:04:01 becomes 2025-04-01."""
+    days = [_TIME_OF_DAY.sub("", date.strip()) for date in as_text(as_column(values, name, rows)).tolist()]
+    return as_text([UNKNOWN_DAY if day in _NO_DATE else day.replace(":", "-") for day in days])
 
 
 def warn_of_spellings(field: str, *given: ArrayLike | None) -> None:

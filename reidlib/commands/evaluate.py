@@ -23,7 +23,7 @@ from reidlib.scoring.storage import summarise
 from reidlib.scoring.table import Table
 
 DEFAULT_TOP = 10
-REPORTED = ("tracks", "multi_query", "clothes", "seed")  # flags that the scores themselves do not show
+REPORTED = ("camera_from", "tracks", "multi_query", "clothes", "seed")  # flags that the scores themselves do not show
 SUMMARY = "score a feature file under one method and protocol"
 EXAMPLES = [
     "features.npz",

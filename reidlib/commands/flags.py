@@ -25,6 +25,7 @@ def path(text: str) -> Path:
 def add_data_flags(add: Add) -> None:
     add("--protocol", type=path, metavar="FILE", help="CUHK03's split file, if it is not beside the features")
     add("--ignore-cameras", action="store_true", help="act as if there were no cameras, so same-camera matches count")
+    add("--camera-from", metavar="LABEL", help="let any label, such as date or track, stand for the camera")
     add("--tracks", action="store_true", help="replace each track's images by their mean")
     add(
         "--multi-query",

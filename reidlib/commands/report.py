@@ -7,6 +7,7 @@ from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, path
 
 SUMMARY = "run the whole study, and write its PDF, web page and results.json"
 EXAMPLES = ["PR_data --out build", "features.npz --images Market-1501"]
+LOADING = ("ignore_cameras", "camera_from", "tracks", "multi_query")
 
 
 def add_flags(add: Add) -> None:
@@ -21,7 +22,7 @@ def add_flags(add: Add) -> None:
 def run(options: Namespace) -> None:
     from reidlib.report.run import run_report
 
-    switches = {name: True for name in ("ignore_cameras", "tracks", "multi_query") if getattr(options, name)}
+    switches = {name: getattr(options, name) for name in LOADING if getattr(options, name)}
     if options.data is None and (options.protocol or options.images or any(switches.values())):
         raise InputError("--images and the flags about the data need DATA")
     loading = {"protocol": options.protocol and str(options.protocol.absolute()), **switches}

@@ -40,11 +40,18 @@ def scored(options: Namespace, source: Path, distances: Path | None, *outputs: P
     }
     by_pair = letters(options.by) == "camerapair"
     field = "cameras" if by_pair else native_key(options.by)
-    if field not in ("ids", "cameras", "clothes", "tracks"):
-        field = None
+    if field not in ("ids", "cameras", "clothes"):
+        field = ""
     other_label = None if field else options.by or None
     loaded = read(
-        source, options.protocol, options.ignore_cameras, options.tracks, options.multi_query, distances, other_label
+        source,
+        options.protocol,
+        options.ignore_cameras,
+        options.tracks,
+        options.multi_query,
+        distances,
+        options.camera_from,
+        other_label,
     )
     for output in filter(None, outputs):
         require_free(output, options.force, loaded.files)

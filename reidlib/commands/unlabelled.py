@@ -5,6 +5,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from reidlib.checks.arrays import Array
 from reidlib.commands.embed import require_extra
@@ -28,7 +29,7 @@ def add_shared_flags(add: Add) -> None:
     add("--weights", type=path, metavar="FILE", help="for photographs: the .safetensors of reidlib embed --fine-tune")
 
 
-def images_at(source: Path, options: Namespace, outputs: Sequence[Path | None]) -> Dataset:
+def images_at(source: Path, options: Namespace, outputs: Sequence[Path | None], like: Any = None) -> Dataset:
     """Missing identities are −1. The outputs are refused if they are taken, or are among what is read."""
     has_features = any(file.suffix.lower() in ARRAY_SUFFIXES for file in source.glob("*"))
     photos = [source] if is_photo(source) else list(photos_under(source))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -39,6 +40,8 @@ class Dataset:
         Further images of the queries' people, for `averaged`.
     distances : array of shape (queries, gallery), optional
         Made elsewhere, in place of the features.
+    made_by : list of dict, optional
+        For features from photographs, each network's `model`, `file`, `sha256` (of its weights) and input `size`.
 
     Examples
     --------
@@ -54,6 +57,7 @@ class Dataset:
     synthetic: bool = False
     multi_query: Split | None = field(default=None, repr=False, kw_only=True)
     distances: Array | None = field(default=None, repr=False, kw_only=True)
+    made_by: Any = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         given = distinct_splits(self)
@@ -110,18 +114,24 @@ class Dataset:
 
     @classmethod
     def from_arrays(
-        cls, *, save_to: str | PathLike[str] | None = None, synthetic: bool = False, **arrays: ArrayLike | None
+        cls,
+        *,
+        save_to: str | PathLike[str] | None = None,
+        synthetic: bool = False,
+        made_by: Any = None,
+        **arrays: ArrayLike | None,
     ) -> Dataset:
         """Check arrays, warn of what looks like a mistake in them, and perhaps save them.
 
         Parameters
         ----------
         **arrays
-            Named `{query,gallery,train,multi_query}_{features,ids,cameras,files,clothes,tracks}`, and shaped as in
+            Named `{query,gallery,train,multi_query}_{features,ids,cameras,files,clothes,tracks,dates}`, and shaped as in
             `Split`. Only the features and ids of the queries and the gallery are needed. For one pool, name those
             plain `features`, `ids` and so on. `distances` may stand in place of the features.
         save_to : path, optional
         synthetic : bool, default False
+        made_by : list of dict, optional
 
         Returns
         -------
@@ -149,7 +159,7 @@ class Dataset:
                 raise InputError("give either one pool or a query and a gallery, not both")
             if columns or name in tested:
                 splits[name] = split_from(columns, name, with_features=distances is None)
-        data = cls(**_as_arguments(splits), synthetic=synthetic, distances=distances)
+        data = cls(**_as_arguments(splits), synthetic=synthetic, distances=distances, made_by=made_by)
         if save_to is not None:
             data.save(save_to)
         return data
@@ -205,6 +215,8 @@ def native_arrays(data: Dataset) -> dict[str, Array]:
         arrays["distances"] = data.distances
     if data.synthetic:
         arrays["synthetic"] = np.array(True)
+    if data.made_by:
+        arrays["made_by"] = np.array(json.dumps(data.made_by))
     return arrays
 
 
@@ -212,6 +224,8 @@ def digest(data: Dataset) -> str:
     """SHA-256 of the contents, whichever file format they came in."""
     sha = hashlib.sha256()
     for key, array in native_arrays(data).items():
+        if key.endswith(("made_by", "dates")):  # no score depends on these
+            continue
         sha.update(f"{key}{array.shape}".encode())
         is_text = array.dtype.kind in "UO"
         sha.update("\0".join(array).encode(errors="surrogatepass") if is_text else np.ascontiguousarray(array).data)

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array, spans
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import is_junk
-from reidlib.data.split import Split, columns_of, person_camera_codes
+from reidlib.checks.labels import is_junk, joint_codes, shared_codes
+from reidlib.data.split import Split, person_camera_codes
 
 DIMENSIONS_AT_ONCE = 64
 
@@ -17,17 +17,18 @@ def track_starts(split: Split) -> Array:
     """For each image, the row of its track's first. Without tracks, its own."""
     if split.tracks is None:
         return np.arange(len(split))
-    _, firsts, tracks = np.unique(split.tracks, return_index=True, return_inverse=True)
+    tracks = shared_codes(split.tracks)[0]
+    if split.cameras is not None:  # trackers count afresh in each camera
+        tracks = joint_codes(tracks, shared_codes(split.cameras)[0])
+    _, firsts, tracks = np.unique(tracks, return_index=True, return_inverse=True)
     return firsts[tracks]
 
 
 def mean_of_tracks(split: Split, name: str) -> Split:
     starts = track_starts(split)
-    columns = columns_of(split)
-    for field, plural in {"ids": "identities", "cameras": "cameras"}.items():
-        mixed = columns["tracks"][columns[field] != columns[field][starts]].tolist() if field in columns else []
-        if mixed:
-            raise InputError(f"the {name} track {mixed[0]!r} has two {plural}; give every track a name of its own")
+    mixed = np.extract(split.ids != split.ids[starts], split.tracks).tolist()  # type: ignore[arg-type]
+    if mixed:
+        raise InputError(f"the {name} track {mixed[0]!r} has two identities; give every track a name of its own")
     if split.clothes is not None and (split.clothes != split.clothes[starts]).any():
         split = replace(split, clothes=None)  # a track in two outfits has no label
     firsts, groups = np.unique(starts, return_inverse=True)

@@ -12,13 +12,20 @@ import numpy as np
 
 from reidlib.checks.arrays import Array, as_text
 from reidlib.checks.errors import InputError, about, reading, warn
-from reidlib.checks.labels import as_column, as_labels
+from reidlib.checks.labels import as_column, as_days, as_labels
 from reidlib.data.cuhk03 import PROTOCOL_FILES, under_protocol
 from reidlib.data.dataset import Dataset, cut_into_splits, rows_by_split
 from reidlib.data.grouping import track_starts
-from reidlib.data.names import FIELDS, KEYS, SPLIT_OF, letters, native_key, native_split
+from reidlib.data.names import FIELDS, KEYS, native_key, native_split
 from reidlib.data.readers import Container, contents, listing
-from reidlib.data.recognition import names_in, require_complete, warn_of_unread, with_unknown_identities
+from reidlib.data.recognition import (
+    made_by_of,
+    names_in,
+    names_of_label,
+    require_complete,
+    warn_of_unread,
+    with_unknown_identities,
+)
 from reidlib.data.sources import files_of, opened
 
 
@@ -38,6 +45,7 @@ def load(
     tracks: bool = False,
     multi_query: bool = False,
     distances: str | PathLike[str] | None = None,
+    camera_from: str | None = None,
 ) -> Dataset:
     """Read features in any supported layout. Nothing is ever unpickled.
 
@@ -55,6 +63,8 @@ def load(
         As for `Dataset.averaged`. The second also reads layumi's `multi_query.mat`, if it lies beside the features.
     distances : path, optional
         A matrix of shape (queries, gallery) to take the place of the features. `path` then gives only the labels.
+    camera_from : str, optional
+        Any label of the images, such as "date" or "track", to stand for the camera. Matches that share it are ignored.
 
     Returns
     -------
@@ -67,7 +77,7 @@ def load(
     <200 images × 162 features>
     """
     split_file, matrix = (Path(given).expanduser() if given else None for given in (protocol, distances))
-    loaded = read(Path(path).expanduser(), split_file, ignore_cameras, tracks, multi_query, matrix)
+    loaded = read(Path(path).expanduser(), split_file, ignore_cameras, tracks, multi_query, matrix, camera_from)
     if protocol is not None and not loaded.took_protocol:
         raise InputError(f"{path} has its own split, so --protocol does not apply")
     return loaded.data
@@ -80,46 +90,55 @@ def read(
     tracks: bool = False,
     multi_query: bool = False,
     distances: Path | None = None,
+    camera_from: str | None = None,
     label: str | None = None,
     labelled: bool = True,
+    embedded: Container | None = None,
 ) -> Loaded:
     """`load`, except that `protocol` is used only if the features lack a split. `label` names one of the queries'.
 
     Unless `labelled`, identities may be missing, and are then −1; and a lone array or split is one pool.
+    For photographs, `embedded` has the arrays that were made of them.
     """
+    if camera_from and ignore_cameras:
+        raise InputError("give either --camera-from or --ignore-cameras, not both")
     unwanted: Any = ("features", "distances") if distances else ()
     if ignore_cameras:
         unwanted += ("cameras",)
-    files = files_of(path)
-    stored = opened(files)
-    beside = files[0].with_name("multi_query.mat")
-    if multi_query and "query_f" in stored and beside.exists():
+    files = [path] if embedded else files_of(path)
+    stored = embedded or opened(files)
+    beside = files[0].with_name("multi_query.mat") if "query_f" in stored else None
+    if multi_query and beside and beside.exists():
         stored = contents(beside) | stored
         files.append(beside)
     with about(path if path.is_dir() and len(files) > 2 else files[0]):
         if not labelled:
             stored = with_unknown_identities(stored, files[0])
         names = names_in(stored)
+        if label:
+            names |= names_of_label(label, stored, names, "label")
+        if camera_from:
+            names |= _cameras_from(camera_from, stored, names)
         protocols = _protocols(names, stored, files, protocol)
         if protocols:
             arrays = under_protocol(stored[names["features"]].read(), protocols)
         else:
             require_complete(names, stored, files, with_features=distances is None)
-            if label:
-                names |= _further_label(label, stored, "query_ids" in names)
-            arrays = {key: stored[name].read() for key, name in names.items() if not key.endswith(unwanted)}
+            arrays = {key: _read(stored, name, labelled) for key, name in names.items() if not key.endswith(unwanted)}
             if "split" in arrays:
                 arrays = _by_split_column(arrays, files[-1].name)
-            warn_of_unread(path, stored, names, ignore_cameras or not labelled)
+            if "made_by" not in stored:
+                warn_of_unread(path, stored, names, ignore_cameras or not labelled)
         asked = arrays.get("query_label", arrays.get("label"))
         wanted = [key for key in arrays if key in KEYS and not key.endswith(unwanted)]
         arrays = {key: arrays[key] for key in wanted if _is_usable(key, arrays)}
         if distances:
             arrays["distances"] = _matrix_in(distances)
-        data = Dataset.from_arrays(**arrays, synthetic="synthetic" in stored and bool(stored["synthetic"].read()))
+        synthetic = "synthetic" in stored and bool(stored["synthetic"].read())
+        data = Dataset.from_arrays(**arrays, synthetic=synthetic, made_by=made_by_of(stored))
         if label:
             if asked is None:
-                raise InputError(f"the queries have no label {label!r}")
+                raise InputError(f"the queries have no label {label!r}; it holds {listing(stored)}")
             asked = as_labels(asked, label, len(data.query))
             if tracks:
                 asked = asked[np.unique(track_starts(data.query))]
@@ -136,12 +155,19 @@ def _protocols(names: Mapping[str, str], stored: Container, files: list[Path], g
     return sorted(files[0].parent.glob(PROTOCOL_FILES)) if "ids" not in names or "feat" in stored else []
 
 
-def _further_label(label: str, stored: Container, by_split: bool) -> dict[str, str]:
-    starts = [name for name, split in SPLIT_OF.items() if split == "query"] if by_split else ["", "column"]
-    for name in stored:
-        if letters(name) in {letters(label), *(start + letters(label) for start in starts)}:
-            return {"query_label" if by_split else "label": name}
-    raise InputError(f"the queries have no label {label!r}; it holds {listing(stored)}")
+def _cameras_from(label: str, stored: Container, names: dict[str, str]) -> dict[str, str]:
+    found = names_of_label(label, stored, names, "cameras")
+    needed = {"cameras"} if "ids" in names else {"query_cameras", "gallery_cameras"}
+    if not found.keys() >= needed:
+        raise InputError(f"the images have no label {label!r} to stand for the camera; it holds {listing(stored)}")
+    return {key: name for key, name in found.items() if key.replace("cameras", "ids") in names}
+
+
+def _read(stored: Container, name: str, labelled: bool) -> Array:
+    if labelled and stored[name].gap:
+        raise InputError(f"{stored[name].gap}, which a score needs (reidlib search and reidlib cluster do not)")
+    array = stored[name].read()
+    return as_days(array, name) if native_key(name).endswith("dates") else array
 
 
 def _by_split_column(columns: dict[str, Array], table: str) -> dict[str, Any]:
@@ -159,11 +185,11 @@ def _by_split_column(columns: dict[str, Array], table: str) -> dict[str, Any]:
 
 
 def _is_usable(key: str, arrays: Mapping[str, Array]) -> bool:
-    """Clothes and tracks are needed only under some settings, so gaps in them do not stop the rest from loading."""
-    if not key.endswith(("clothes", "tracks")):
+    """Clothes, tracks and dates are not always needed, so gaps in them do not stop the rest from loading."""
+    if not key.endswith(("clothes", "tracks", "dates")):
         return True
     try:
-        as_labels(arrays[key], key, np.size(arrays.get(re.sub("clothes|tracks", "ids", key), arrays[key])))
+        as_labels(arrays[key], key, np.size(arrays.get(re.sub("clothes|tracks|dates", "ids", key), arrays[key])))
     except InputError as error:
         if any(arrays[key].ravel().tolist()):
             warn(f"{error}, so it is not used")

@@ -18,7 +18,8 @@ FIELD_NAMES = {
     "cameras": "camera camid cam cameraid cid camlabel cameralabel",
     "files": "file filename path filepath filelist fname image imagename imagepath img imgname imgpath",
     "clothes": "clothe clothesid clothid clothing clothingid outfit",
-    "tracks": "track trackid tracklet trackletid",
+    "tracks": "track trackid tracklet trackletid sequence sequenceid seq",
+    "dates": "date day datetime",
     "split": "split subset partition",
     "distances": "distance dist distmat distancematrix",
 }
@@ -27,11 +28,12 @@ FIRST_CHOICES = re.compile(
     r"(query|gallery|train)(features|ids|cameras|files|f|label|cam)|features|feat|split"
     r"|id|pid|personid|identity|camera|camid|cam|cameraid|file|filename|path"
 )
+LAST_CHOICES = re.compile("seq|day|datetime")  # these give way without a word
 SPLITS = ("query", "gallery", "train")
-FIELDS = ("features", "ids", "cameras", "files", "clothes", "tracks")
+FIELDS = ("features", "ids", "cameras", "files", "clothes", "tracks", "dates")
 PREFIXES = {"pool": "", "query": "query_", "gallery": "gallery_", "train": "train_", "multi_query": "multi_query_"}
 KEYS = {prefix + field for prefix in PREFIXES.values() for field in FIELDS} | {"distances"}
-KEY_NAMING = "{query,gallery,train}_{features,ids,cameras,files,clothes,tracks}"
+KEY_NAMING = "{query,gallery,train}_{features,ids,cameras,files,clothes,tracks,dates}"
 
 SPLIT_OF = {name: split for split, names in SPLIT_NAMES.items() for name in names.split()}
 _FIELD_OF = {name + end: field for field, names in FIELD_NAMES.items() for name in names.split() for end in ("", "s")}
@@ -56,7 +58,10 @@ def native_key(name: str) -> str:
 def native_split(name: str, where: str) -> str:
     """Such as "query" for "Probe"."""
     if letters(name) not in SPLIT_OF:
-        raise InputError(f"{where} has split {name!r}; use query, gallery or train")
+        raise InputError(
+            f"{where} has split {name!r}; rename each row's split to query, gallery or train (columns such as "
+            "is_query and is_gallery are not read), or remove the column to make one pool"
+        )
     return SPLIT_OF[letters(name)]
 
 
@@ -68,7 +73,8 @@ def recognised(names: Iterable[str], among: Collection[str], what: str) -> dict[
         if key in among:
             candidates.setdefault(key, []).append(name)
     found = {}
-    for key, rivals in candidates.items():
+    for key, every in candidates.items():
+        rivals = [name for name in every if not LAST_CHOICES.search(letters(name))] or every[:1]
         usual = [name for name in rivals if FIRST_CHOICES.fullmatch(letters(name))]
         best = [key] if key in rivals and "_" in key else usual or rivals
         role = FIELD_NAMES.get(key, key).split()[0]

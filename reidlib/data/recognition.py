@@ -1,20 +1,24 @@
 """Which of a container's arrays make up a data set, and what to say of those that are missing or left over."""
 
+import json
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import JUNK
 from reidlib.data.cuhk03 import PROTOCOL_FILES
-from reidlib.data.names import FIELDS, KEY_NAMING, KEYS, native_key, recognised
+from reidlib.data.names import FIELDS, KEY_NAMING, KEYS, PREFIXES, SPLIT_OF, letters, native_key, recognised
 from reidlib.data.readers import CONVERT, Container, Stored, in_memory, listing
+
+NETWORK_KEYS = ("model", "file", "sha256", "size")
 
 
 def names_in(stored: Container) -> dict[str, str]:
     """For each native key, the name of its array."""
-    usable = [name for name, array in stored.items() if not _holds_pixels(name, array)]
+    usable = [name for name, array in stored.items() if not _is_no_column(name, array)]
     keys = set(map(native_key, usable))
     among = KEYS - {*FIELDS} if any(key.startswith(("query", "gallery")) for key in keys) else KEYS | {"split"}
     if keys & among & {"features", "query_features"}:
@@ -40,6 +44,25 @@ def with_unknown_identities(stored: Container, file: Path) -> Container:
         if prefix + "features" in native and prefix + "ids" not in native:
             stored |= in_memory(**{prefix + "ids": np.full(native[prefix + "features"].shape[:1], JUNK)})
     return stored
+
+
+def names_of_label(label: str, stored: Container, names: dict[str, str], field: str) -> dict[str, str]:
+    """The name of each split's array of any label, under the key that `field` has in that split."""
+    known = native_key(label)
+    found = {key.removesuffix(known) + field: name for key, name in names.items() if known and key.endswith(known)}
+    spelt = {letters(name).replace("column", "", 1): name for name in stored}
+    for start, split in (SPLIT_OF | {"": "pool"}).items():
+        if start + letters(label) in spelt:
+            found[PREFIXES[split] + field] = spelt[start + letters(label)]
+    return found
+
+
+def made_by_of(stored: Container) -> Any:
+    """None for the files of earlier releases and of other tools."""
+    try:
+        return [{key: network[key] for key in NETWORK_KEYS} for network in json.loads(stored["made_by"].read().item())]
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
 def require_complete(names: dict[str, str], stored: Container, files: list[Path], with_features: bool) -> None:
@@ -92,6 +115,6 @@ def warn_of_unread(path: Path, stored: Container, names: dict[str, str], ignore_
         warn(f"{path}: {unread}; the keys are {KEY_NAMING}, or for one pool the same without the split")
 
 
-def _holds_pixels(name: str, array: Stored) -> bool:
-    """An array called "query_images" may hold pixels, and not file names."""
-    return native_key(name).endswith("files") and array.size != max(array.shape, default=0)
+def _is_no_column(name: str, array: Stored) -> bool:
+    """An array called "query_images" may hold pixels and not file names, and "date" may be the file's own."""
+    return native_key(name).endswith(("files", "dates")) and array.size != max(array.shape, default=0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array, as_array, as_features, as_text
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import as_column, as_labels, joint_codes, shared_codes
+from reidlib.checks.labels import as_column, as_days, as_labels, joint_codes, shared_codes
 from reidlib.data.names import PREFIXES
 
 
@@ -24,6 +24,8 @@ class Split:
     ids : array of shape (images,)
         Identities, as numbers or text; −1 is junk.
     cameras, files, clothes, tracks : arrays of shape (images,), optional
+    dates : array of shape (images,), optional
+        When each was taken. A `Dataset` keeps the day, as text, with "unknown" for a blank.
 
     Examples
     --------
@@ -38,12 +40,13 @@ class Split:
     files: Array | None = None
     clothes: Array | None = None
     tracks: Array | None = None
+    dates: Array | None = None
 
     def __post_init__(self) -> None:
         for field, given in list(vars(self).items()):
             if given is not None:
                 vars(self)[field] = as_array(given, field)
-            elif field in ("clothes", "tracks"):  # scripts unpack vars(split) into the first four
+            elif field in ("clothes", "tracks", "dates"):  # scripts unpack vars(split) into the first four
                 del vars(self)[field]
 
     def __len__(self) -> int:
@@ -89,6 +92,8 @@ def checked_split(split: Split, name: str, with_features: bool = True) -> Split:
     for field, given in columns.items():
         if field == "files":
             columns[field] = as_text(as_column(given, f"{name} files", rows))
+        elif field == "dates":
+            columns[field] = as_days(given, f"{name} dates", rows)
         elif field != "features":
             columns[field] = as_labels(given, f"{name} {field}", rows)
     return Split(**columns)

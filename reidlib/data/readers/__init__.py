@@ -25,6 +25,7 @@ class Stored(NamedTuple):
     shape: tuple[int, ...]
     item_bytes: int
     read: Callable[[], Array]
+    gap: str = ""  # where a value that a score needs was left blank
 
     @property
     def size(self) -> int:

@@ -15,14 +15,21 @@ LONGEST_CELL = 4096
 
 def read_hdf5(path: Path, matlab: bool = False) -> Container:
     found = {}
-
-    def visit(name: str, node: h5py.HLObject) -> None:
-        if isinstance(node, h5py.Dataset) and node.shape is not None and not name.startswith("#"):
-            shape = node.shape[1:] if _is_matlab_text(node) else node.shape[:: -1 if matlab else 1]
-            found[name] = Stored(shape, node.dtype.itemsize, partial(_read, path, name, matlab))
-
+    links: dict[str, object] = {}
     with h5py.File(path) as file:
-        file.visititems(visit)
+        file.visititems_links(links.__setitem__)
+        for name, link in links.items():
+            if isinstance(link, h5py.ExternalLink):
+                raise InputError(f"{name} is a link to another file, {link.filename}; copy the array into this one")
+        names = [name for name in links if not name.startswith("#")]
+        # A group is entered once, by one of the links to it.
+        groups = [name for name in names if isinstance(file.get(name), h5py.Group)]
+        names += [f"{group}/{member}" for group in groups for member in file[group]]
+        for name in names:
+            node = file.get(name)
+            if isinstance(node, h5py.Dataset) and node.shape is not None:
+                shape = node.shape[1:] if _is_matlab_text(node) else node.shape[:: -1 if matlab else 1]
+                found[name] = Stored(shape, node.dtype.itemsize, partial(_read, path, name, matlab))
     return found
 
 

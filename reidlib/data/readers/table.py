@@ -9,6 +9,7 @@ from pathlib import Path
 
 from reidlib.checks.arrays import Array, as_text
 from reidlib.checks.errors import InputError
+from reidlib.checks.labels import JUNK
 from reidlib.checks.limits import MAX_IMAGES, MAX_TABLE_BYTES, check_file_size
 from reidlib.data.names import FIELD_NAMES, native_key, native_split, recognised
 from reidlib.data.readers import Container, Stored, in_memory
@@ -42,14 +43,20 @@ def read_csv(path: Path) -> Container:
         raise InputError("there are no rows below the header")
     # An empty optional column is an absent one.
     cells = {field: values for field, values in cells.items() if field == "ids" or any(values)}
-    for field in ("ids", "cameras"):
-        if "" in cells.get(field, ()):
-            raise InputError(f"line {lines[cells[field].index('')]} has no {field.removesuffix('s')}")
+    if "" in cells.get("cameras", ()):
+        raise InputError(f"line {lines[cells['cameras'].index('')]} has no camera")
+    blanks = [row for row, identity in enumerate(cells.get("ids", ())) if not identity]
+    for row in blanks:
+        cells["ids"][row] = str(JUNK)
+    found = in_memory(**{field: as_text(values) for field, values in cells.items()})
+    tested = [row for row in blanks if "split" not in cells or cells["split"][row] != "train"]
+    if tested:
+        found["ids"] = found["ids"]._replace(gap=f"line {lines[tested[0]]} has no id")
 
     def read_column(place: int) -> Array:
         return as_text([row[place] for _, row in rows()])
 
-    return in_memory(**{field: as_text(values) for field, values in cells.items()}) | {
+    return found | {
         f"column {heading}": Stored((len(lines),), 4, partial(read_column, place))
         for place, heading in enumerate(header)
         if heading and place not in places.values()
