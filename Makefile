@@ -1,4 +1,4 @@
-# make report [DATA=features] [IMAGES=photos] [OUT=folder]; also test, lab, lint, bench and notebooks.
+# make report [DATA=features] [IMAGES=photos] [OUT=folder]; also test, lab, lint, bench, notebooks and docs.
 PYTHON ?= python3
 OUT = build
 # To use an environment that is already active, such as conda's: make report VENV=
@@ -12,7 +12,7 @@ export REPORT_DATA := $(value DATA)
 export REPORT_IMAGES := $(value IMAGES)
 export REPORT_OUT := $(value OUT)
 
-.PHONY: sample report test lab lint bench bench-report notebooks
+.PHONY: sample report test lab lint bench bench-report notebooks docs
 
 report: $(READY)
 	@$(BIN)python -m reidlib report --out="$$REPORT_OUT" $${REPORT_IMAGES:+--images="$$REPORT_IMAGES"} \
@@ -39,14 +39,16 @@ bench: $(READY)
 	$(BIN)python -m pip install --quiet --no-deps --upgrade --target build/peer torchreid==0.2.5
 	$(BIN)python -m tests.benchmarks.speed --peer build/peer $(BENCH)
 
-# The whole report against the release, whose notebooks also need seaborn.
 bench-report: $(READY)
-	$(BIN)python -m pip install --quiet seaborn
 	$(BIN)python -m tests.benchmarks.report
 
 # Refresh the outputs that are stored in the notebooks, which nbval checks.
 notebooks: $(READY)
 	$(BIN)python -m tests.refresh_notebooks
+
+# Write docs/api.md from the docstrings and the flags' help.
+docs: $(READY)
+	$(BIN)python -m tests.api_page
 
 $(VENV)/.ready: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("reidlib needs Python 3.11 or later: set PYTHON=")'

@@ -27,6 +27,7 @@ dependencies:
   - safetensors>=0.4.3
   - scikit-learn>=1.6
   - scipy>=1.15
+  - seaborn>=0.13.2
   - selenium>=4.20
   - threadpoolctl>=3.5
   - tqdm>=4.66

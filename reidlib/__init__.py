@@ -4,7 +4,7 @@ Data flows one way, from features to distances to scores:
 
 - `load` or `Dataset.from_arrays` gives a `Dataset` of `Split`s.
 - `distances` and `rerank` take features. `Pipeline` is any method, your own included, and `auto` chooses one.
-  `GalleryIndex` answers queries one at a time.
+  `tune` chooses `rerank`'s settings, and `GalleryIndex` answers queries one at a time.
 - Without labels, `cluster` groups images, and `jaccard` feeds DBSCAN.
 - `evaluate` gives `Scores`, and `compare` tests whether they differ. `compare_runs` makes a paper's main table.
 
@@ -25,7 +25,6 @@ The examples throughout assume `import reidlib`, and this small synthetic data s
 from pkgutil import resolve_name as _resolve
 from typing import TYPE_CHECKING
 
-from reidlib import aliases as aliases
 from reidlib import compat
 from reidlib.checks.errors import InputError, InputWarning
 from reidlib.data.dataset import Dataset, Split
@@ -41,6 +40,7 @@ from reidlib.scoring.runs import MainTable, compare_runs
 from reidlib.scoring.scores import Scores
 from reidlib.selection.automatic import Choice, auto
 from reidlib.selection.clustering import cluster
+from reidlib.selection.tuning import Tuning, tune
 
 if TYPE_CHECKING:
     from reidlib.methods.metrics.mahalanobis import Mahalanobis
@@ -62,6 +62,7 @@ __all__ = [
     "Pipeline",
     "Scores",
     "Split",
+    "Tuning",
     "auto",
     "cluster",
     "compare",
@@ -75,6 +76,7 @@ __all__ = [
     "load",
     "rerank",
     "rerank_blocks",
+    "tune",
 ]
 
 

@@ -13,6 +13,7 @@ import pytest
 import reidlib
 from reidlib.commands.main import _parser
 from reidlib.report.study import Study
+from tests import api_page
 from tests.examples import ROOT, blocks
 
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
@@ -28,7 +29,7 @@ def users_folder(tmp_path, monkeypatch):
     reidlib.Dataset(*coarse, synthetic=True).save("epoch60.npz")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/protocol.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/protocol.md", "docs/tutorial.md"])
 def test_python_examples(page):
     assert blocks(page, "python")
     exec("\n".join(blocks(page, "python")), {})
@@ -65,10 +66,18 @@ def test_the_reference_names_every_flag_and_public_name():
     assert [name for name in (*flags, *reidlib.__all__) if name not in reference] == []
 
 
+def test_the_reference_is_what_the_docstrings_give():
+    assert (ROOT / "docs/api.md").read_text("utf-8") == api_page.page(), "run make docs"
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", (ROOT / page).read_text("utf-8"))
-    assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text("utf-8")):
+        file = (ROOT / page).parent / target if target else ROOT / page
+        assert file.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 PUBLIC = [getattr(module, name) for module in (reidlib, reidlib.compat) for name in module.__all__ if name != "compat"]

@@ -1,6 +1,8 @@
 """The lists that must stay in step."""
 
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import nbformat
 import pytest
 from packaging.requirements import Requirement
 
+from reidlib.report.schedule import Notebook
 from reidlib.report.sources import PATTERNS, notebooks_in
 
 ROOT = Path(__file__).parents[1]
@@ -45,8 +48,25 @@ def test_notebooks_are_stored_with_outputs_for_nbval_to_check(path):
     assert not any("NBVAL" in cell.source for cell in cells)
 
 
+@pytest.mark.parametrize("path", notebooks_in(ROOT), ids=lambda path: path.stem)
+def test_notebooks_use_only_documented_names_and_are_sealed(path):
+    code = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
+    used = re.findall(r"\b(?:reidlib|figures)\.(?!report\b)(\w+)", code)
+    for module, names in re.findall(r"^(?:from|import) reidlib(\S*)(?: import (.*))?", code, re.MULTILINE):
+        assert (module, names) in [("", ""), (".report", "figures")] or module == ".report.study"
+        used += names.split(", ") if module == ".report.study" else []
+    reference = (ROOT / "docs/api.md").read_text("utf-8")
+    assert [name for name in used if f"### {name}\n" not in reference] == []
+    assert [name for name in re.findall(r"(?<![.\w])study\.(\w+)", code) if f"`.{name}" not in reference] == []
+    assert Notebook(path, "").is_sealed, "run make notebooks"
+
+
+def test_the_library_knows_nothing_of_the_study():
+    script = "import sys, reidlib; print([name for name in sys.modules if name.startswith('reidlib.report')])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
 LAYERS = [
-    "aliases",
     "checks",
     "work",
     "data",
@@ -61,9 +81,9 @@ LAYERS = [
 ]
 
 
-@pytest.mark.parametrize("layer", LAYERS[1:])
+@pytest.mark.parametrize("layer", LAYERS)
 def test_a_folder_imports_only_from_those_before_it(layer):
-    assert {path.parent.name for path in ROOT.glob("reidlib/*/__init__.py")} == {*LAYERS[1:]}
+    assert {path.parent.name for path in ROOT.glob("reidlib/*/__init__.py")} == {*LAYERS}
     source = "".join(path.read_text("utf-8") for path in (ROOT / "reidlib" / layer).rglob("*.py"))
     imported = set(re.findall(r"^ *(?:from|import) reidlib\.(\w+)", source, re.MULTILINE))
     assert layer in imported

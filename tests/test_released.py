@@ -10,7 +10,7 @@ import pytest
 
 import reidlib
 from reidlib.report.latex.tables import all_tables
-from reidlib.report.study.findings import Findings
+from reidlib.report.results.findings import Findings
 from reidlib.report.study.summary import write_summary
 from tests.examples import ROOT
 

@@ -61,12 +61,12 @@ def warn(message: str) -> None:
 
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
-    """Hold back warnings. Once the block has ended, the list has those that were about the input."""
+    """Hold back warnings. Once the block has ended, the list has their messages."""
     messages: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InputWarning)
         yield messages
-    messages += [str(warning.message) for warning in caught if warning.category is InputWarning]
+    messages += [str(warning.message) for warning in caught]
 
 
 def require_memory(size: float, what: str, advice: str) -> None:

@@ -19,6 +19,12 @@ class ClusterSearch:
 
     The next nearest clusters follow in turn. That leaves the first result as it is, defines the later
     ranks, and passes over a cluster that holds only images which scoring ignores.
+
+    Parameters
+    ----------
+    gallery : array of shape (gallery, dimensions)
+    clusters : int
+    seed : int, default 0
     """
 
     def __init__(self, gallery: Array, clusters: int, seed: int = 0) -> None:

@@ -61,9 +61,9 @@ class Pipeline:
     average : int, optional
         Move each vector towards this many neighbours, itself included.
     rerank : str or function, optional
-        "k-reciprocal", "ca-jaccard", "gcr", "nfc", "cheb-gr" or "competition". A function is given (query, gallery),
-        the features after the steps above, and returns distances of shape (queries, gallery), or an iterator over
-        blocks of their rows.
+        "k-reciprocal"; "index", which is that for each query alone; "ca-jaccard", "gcr", "nfc", "cheb-gr" or
+        "competition". A function is given (query, gallery), the features after the steps above, and returns distances
+        of shape (queries, gallery), or an iterator over blocks of their rows.
     k1, k2, lambda_value : int, int and float, optional
         The settings of a named re-ranker. By default, its authors'.
     device : str, optional

@@ -14,11 +14,13 @@ from nbclient.exceptions import DeadKernelError
 
 from reidlib.checks.errors import InputError, reading
 
+LONGEST_OPENING, LONGEST_PROBLEM = 50, 400  # characters
+
 
 def execute(
-    path: Path, parameters: Mapping[str, Any], environment: Mapping[str, str] | None = None, first: str = "pass"
+    path: Path, parameters: Mapping[str, Any], environment: Mapping[str, str] | None = None
 ) -> nbformat.NotebookNode:
-    """The kernel starts in the notebook's folder, with those further environment variables, and runs `first`."""
+    """The kernel starts in the notebook's folder, with those further environment variables."""
 
     class OwnKernel(AsyncKernelManager):
         """A user's own "python3" kernel may be another interpreter, so no installed kernel is looked at."""
@@ -48,18 +50,14 @@ def execute(
             progress_bar=False,
             kernel_manager_class=OwnKernel,
             # Jupyter interrupts a kernel to shut it down, which the kernel may log as an error.
-            extra_arguments=[
-                "--HistoryManager.enabled=False",
-                "--log-level=CRITICAL",
-                f"--IPKernelApp.code_to_run={first}",
-            ],
+            extra_arguments=["--HistoryManager.enabled=False", "--log-level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == "KeyboardInterrupt":
             raise KeyboardInterrupt from None
         # Counting from 1 and leaving out the injected cell cancel each other.
-        opening = error.source.strip().splitlines()[0][:50]
-        problem = " ".join(f"{error.ename}: {error.evalue}".split())[:400]
+        opening = error.source.strip().splitlines()[0][:LONGEST_OPENING]
+        problem = " ".join(f"{error.ename}: {error.evalue}".split())[:LONGEST_PROBLEM]
         raise InputError(f"{path.name}, cell {error.cell_index} ({opening} …): {problem}") from None
     except DeadKernelError:
         raise InputError(f"{path.name}: the kernel died, most often for lack of memory") from None

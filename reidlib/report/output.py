@@ -35,7 +35,7 @@ def staged(out: Path) -> Iterator[Path]:
 
 
 def _publish(stage: Path, out: Path) -> None:
-    new = {path.relative_to(stage).as_posix(): file_hash(path) for path in sorted(stage.rglob("*")) if path.is_file()}
+    new = file_hashes(stage)
     _refuse_others_files(out, new)
     old = _written(out)
     for name in new:
@@ -66,6 +66,11 @@ def _refuse_others_files(out: Path, names: Iterable[str]) -> None:
 def _written(out: Path) -> dict[str, str]:
     with reading(out / MANIFEST):
         return dict(json.loads((out / MANIFEST).read_text("utf-8"))) if (out / MANIFEST).exists() else {}
+
+
+def file_hashes(folder: Path) -> dict[str, str]:
+    files = filter(Path.is_file, sorted(folder.rglob("*")))
+    return {file.relative_to(folder).as_posix(): file_hash(file) for file in files}
 
 
 def file_hash(path: Path) -> str:

@@ -1,27 +1,25 @@
-"""`reidlib report`: data to notebooks to site and PDF, redoing only what has changed."""
+"""`reidlib report`: data to notebooks to site and PDF."""
 
 import json
 import os
 import shutil
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from reidlib.checks.errors import InputError, collected_warnings, warn
-from reidlib.data.cuhk03 import PROTOCOL_FILES
 from reidlib.data.dataset import digest
 from reidlib.data.load import load
-from reidlib.data.photos import PhotoFolder, photos_under
-from reidlib.data.sources import files_of
+from reidlib.data.photos import PhotoFolder
 from reidlib.methods.pool import Pool
 from reidlib.report.latex.pdf import WITHOUT_TEX, build_pdf, has_tex
-from reidlib.report.output import file_hash, staged
+from reidlib.report.output import staged
+from reidlib.report.results.record import Record
 from reidlib.report.schedule import Inputs, run_notebooks, tell
 from reidlib.report.sources import notebooks_in, packaged
-from reidlib.report.steps import Steps, key_of, signature
-from reidlib.scoring.relevance import Relevance
+from reidlib.report.steps import Steps, key_of, signatures
+from reidlib.scoring.evaluate import Scorer
 
-TEX_MEMORY = ".reidlib-tex"
+LONGEST_NAME = 250  # bytes, which with ".npz" is what file systems allow
 
 
 def run_report(
@@ -43,79 +41,55 @@ def run_report(
             raise InputError(f"no notebook of {source} wrote results.json; is the summary missing?")
         results = json.loads((stage / "results.json").read_text("utf-8"))
         _site(notebooks, inputs, steps)
-        _pdf(source / "report", steps, fresh)
+        _copy_prose(source / "report", stage)
+        if has_tex():
+            build_pdf(stage)
         steps.save()
     for warning in results["warnings"]:
         warn(warning)
-    if not has_tex():
+    written = str(out / "index.html")
+    if has_tex():
+        written = f"{out / 'report.pdf'} and {written}"
+    else:
         tell(WITHOUT_TEX)
-    written = f"{out / 'report.pdf'} and {out / 'index.html'}" if has_tex() else out / "index.html"
-    print(f"Wrote {written}" + ", from synthetic data" * results["data"]["synthetic"])
+    print(f"Wrote {written}, from synthetic data" if results["data"]["synthetic"] else f"Wrote {written}")
 
 
-def _inputs(data: Path | None, loading: dict[str, Any], images: Path | None, steps: Steps) -> Inputs:
-    lasting = {"data": None, "out": str(steps.out.absolute() / "lab"), "images": images and str(images)}
-    if data is None:
+def _inputs(path: Path | None, loading: dict[str, Any], images: Path | None, steps: Steps) -> Inputs:
+    """Read the data once, and refuse it now if it cannot be scored. The notebooks load a native copy."""
+    lasting: dict[str, Any] = {"data": None, "out": str(steps.out.absolute() / "lab"), "images": images and str(images)}
+    if path is None:
         tell("No data was given, so this run uses synthetic pedestrians.")
-        return Inputs("", lambda: None, None, lasting)
-    files = files_of(data)
-    beside = [
-        *sorted(files[0].parent.glob(PROTOCOL_FILES)),
-        files[0].with_name("multi_query.mat"),
-        Path(loading["protocol"] or ""),
-    ]
-    key = key_of(data.resolve().name, loading, [file_hash(file) for file in [*files, *beside] if file.is_file()])
-    folder = steps.stage.parent / "reading"
-    converted = cache(lambda: _convert(data, loading, folder))
-    if not steps.reused("reading", key):
-        converted()
-        steps.adopt("reading", key, folder)
-    photos = images and [(str(photo), signature(photo)) for photo in sorted(photos_under(images))]
-    original = {"path": str(data.absolute()), **loading} if any(loading.values()) else str(data.absolute())
-    return Inputs(key_of(key, photos), converted, images, lasting | {"data": original})
-
-
-def _convert(path: Path, loading: dict[str, Any], folder: Path) -> Path:
-    """Read the data once, and refuse it now if it cannot be scored. The notebooks load this copy."""
-    with collected_warnings() as doubts:
+        return Inputs("", None, None, lasting)
+    with collected_warnings() as messages:
         data = load(path, **loading)
-    for doubt in doubts:
-        warn(doubt)
-    Relevance(data.query, data.gallery).scorable()
+    for message in messages:
+        warn(message)
+    Scorer(data.query, data.gallery)
     Pool.of(data.query, data.gallery)  # refuses data without features
-    from reidlib.report.study.record import Record  # whose package is slow to import
-
-    Record(digest(data), warnings=doubts).write(folder / "records/00_reading.json")
-    name = os.fsencode(path.resolve().name)[:250].decode(errors="ignore").removesuffix(".npz")
-    data.save(converted := folder.parent / "data" / f"{name}.npz")
-    return converted
+    record = Record(digest(data), warnings=messages)
+    record.write(steps.stage / "records/00_reading.json")
+    name = os.fsencode(path.resolve().name)[:LONGEST_NAME].decode(errors="ignore").removesuffix(".npz")
+    native = steps.stage.parent / "data" / f"{name}.npz"
+    data.save(native)
+    lasting["data"] = {"path": str(path.absolute()), **loading} if any(loading.values()) else str(path.absolute())
+    return Inputs(key_of(name, record, images and signatures(images)), native, images, lasting)
 
 
 def _site(notebooks: list[Path], inputs: Inputs, steps: Steps) -> None:
-    if not steps.reused("site", key := key_of(steps.outputs(), has_tex())):
-        from reidlib.report.site.front import write_site
+    key = key_of(inputs.key, steps.done, has_tex())
+    if not steps.reused("site", key):
+        from reidlib.report.site.front import write_site  # slow to import
 
-        (folder := steps.stage.parent / "site").mkdir()
-        write_site(
-            steps.stage,
-            folder,
-            steps.out,
-            notebooks,
-            inputs.converted(),
-            inputs.images,
-            has_tex(),
-        )
+        folder = steps.stage.parent / "site"
+        folder.mkdir()
+        write_site(steps.stage, folder, steps.out, notebooks, inputs.data, inputs.images, has_tex())
         steps.adopt("site", key, folder)
 
 
-def _pdf(prose: Path, steps: Steps, fresh: bool) -> None:
-    files = {file.relative_to(prose): file for file in sorted(prose.rglob("[!.]*")) if file.is_file()}
-    for name, file in files.items():
-        if not (target := steps.stage / name).exists():  # an old figure or table must not replace this run's
+def _copy_prose(prose: Path, stage: Path) -> None:
+    for file in prose.rglob("[!.]*"):
+        target = stage / file.relative_to(prose)
+        if file.is_file() and not target.exists():  # an old figure or table must not replace this run's
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target)  # not copy2: an installed package's files may be read-only
-    key = key_of(steps.outputs(), {str(name): file_hash(file) for name, file in files.items()})
-    if has_tex() and not steps.reused("pdf", key):
-        (folder := steps.stage.parent / "pdf").mkdir()
-        build_pdf(steps.stage, folder, None if fresh else steps.out / TEX_MEMORY, folder / TEX_MEMORY)
-        steps.adopt("pdf", key, folder)

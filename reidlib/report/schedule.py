@@ -1,10 +1,10 @@
 """Running the notebooks that are out of date, side by side where they allow it."""
 
 import json
+import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from contextlib import suppress
 from itertools import groupby
@@ -15,79 +15,95 @@ import psutil
 
 from reidlib.checks.errors import reading
 from reidlib.checks.memory import free_memory
-from reidlib.report.steps import Steps, key_of, logging_opens, users_files
+from reidlib.report.steps import Steps, key_of, signatures
 from reidlib.work.threads import cores
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 KERNEL_BYTES, BYTES_PER_DATA_BYTE = 10**9, 6
+READS = "reads:"  # a tag that declares an input: a pattern of files, or $VARIABLE
+SEAL = "reidlib_code"  # in the metadata of our own notebooks: a key of the code that is known to read only the data
 
 
-class Notebook(NamedTuple):
-    path: Path
-    cells: list[Any]
-
-    @classmethod
-    def read(cls, path: Path) -> "Notebook":
+class Notebook:
+    def __init__(self, path: Path, number: str) -> None:
+        self.path = path
+        self.title = f"[{number}] {path.stem}"
         with reading(path):
-            cells = json.loads(path.read_text("utf-8"))["cells"]
-            return cls(path, [(c["cell_type"], "".join(c["source"]), c["metadata"].get("tags", [])) for c in cells])
+            content = json.loads(path.read_text("utf-8"))
+            self.cells = ["".join(cell["source"]) for cell in content["cells"]]
+            self.tags = [tag for cell in content["cells"] for tag in cell["metadata"].get("tags", [])]
+            self.is_sealed = content["metadata"].get(SEAL) == code_key(content)
 
-    def is_independent(self) -> bool:
-        """Its tag promises that it uses nothing which another notebook writes."""
-        return any("independent" in tags for _, _, tags in self.cells)
+    def key(self, *upon: Any) -> str | None:
+        """It changes with everything that the notebook depends on. None if nobody has said what that is."""
+        declared = [tag.removeprefix(READS) for tag in self.tags if tag.startswith(READS)]
+        if not declared and not self.is_sealed:
+            return None
+        patterns = [os.path.expandvars(pattern) for pattern in declared]
+        files = [signatures(self.path.parent, os.path.expanduser(pattern)) for pattern in patterns]  # noqa: PTH111
+        return key_of(self.cells, self.tags, self.path, patterns, files, upon)
+
+
+def code_key(notebook: Any) -> str:
+    return key_of(["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"])
 
 
 class Inputs(NamedTuple):
     key: str  # of the data and the photographs
-    converted: Callable[[], Path | None]  # the data as a native file, made when first needed
+    data: Path | None  # a native file
     images: Path | None
     lasting: dict[str, Any]  # parameters with which the stored notebook can run again
 
 
 def run_notebooks(paths: list[Path], inputs: Inputs, steps: Steps) -> None:
-    """An independent notebook runs beside its like. Any other runs alone, after and upon all that come before it."""
-    notebooks = list(map(Notebook.read, paths))
-    for is_independent, group in groupby(notebooks, Notebook.is_independent):
+    """One tagged "independent" uses nothing that another writes, and runs beside its like.
+
+    Any other runs alone, after and upon all that come before it.
+    """
+    notebooks = [Notebook(path, f"{number}/{len(paths)}") for number, path in enumerate(paths, 1)]
+    for is_independent, group in groupby(notebooks, lambda notebook: "independent" in notebook.tags):
         for batch in [list(group)] if is_independent else [[notebook] for notebook in group]:
-            upon = None if is_independent else steps.outputs()
-            keys = {n.path: key_of(n.cells, n.path.parent, inputs.key, inputs.lasting, upon) for n in batch}
-            stale = {path: key for path, key in keys.items() if not steps.reused(path.stem, key)}
-            for path in keys:
-                if path not in stale:
-                    tell(f"[{paths.index(path) + 1}/{len(paths)}] {path.stem}: unchanged")
+            stale = {}
+            for notebook in batch:
+                key = notebook.key(inputs.key, inputs.lasting, None if is_independent else steps.done)
+                if steps.reused(notebook.path.stem, key):
+                    tell(f"{notebook.title}: unchanged")
+                else:
+                    stale[notebook] = key
             if stale:
-                _run_together(stale, paths, inputs, steps, [] if is_independent else list(steps.done))
+                _run_together(stale, inputs, steps, is_independent)
 
 
-def _run_together(stale: dict[Path, str], paths: list[Path], inputs: Inputs, steps: Steps, given: list[str]) -> None:
+def _run_together(stale: dict[Notebook, str | None], inputs: Inputs, steps: Steps, is_independent: bool) -> None:
     from reidlib.report.execute import execute  # Jupyter is slow to import
     from reidlib.report.site.notebooks import store
 
-    data, scratch = inputs.converted(), steps.stage.parent
-    fitting = free_memory() // (KERNEL_BYTES + BYTES_PER_DATA_BYTE * (data.stat().st_size if data else 0))
-    workers = max(min(cores(), len(stale), fitting), 1)
-    environment = {"REIDLIB_SHARED": str(scratch / "shared")} | dict.fromkeys(THREAD_VARIABLES, str(cores() // workers))
+    data_bytes = inputs.data.stat().st_size if inputs.data else 0
+    workers = max(min(cores(), len(stale), free_memory() // (KERNEL_BYTES + BYTES_PER_DATA_BYTE * data_bytes)), 1)
+    threads = dict.fromkeys(THREAD_VARIABLES, str(cores() // workers))
 
-    def run(path: Path) -> float:
-        started, folder = time.perf_counter(), scratch / "notebooks" / path.stem
-        shutil.copytree(steps.stage, folder) if given else folder.mkdir(parents=True)
-        parameters = {"data": data and str(data), "out": str(folder), "images": inputs.images and str(inputs.images)}
-        store(
-            execute(path, parameters, environment, logging_opens(Path(f"{folder}.log"))), path, folder, inputs.lasting
-        )
-        return time.perf_counter() - started
+    def run(notebook: Notebook) -> tuple[Path, float]:
+        started = time.perf_counter()
+        folder = steps.stage.parent / "notebooks" / notebook.path.stem
+        folder.mkdir(parents=True)
+        if not is_independent:
+            shutil.copytree(steps.stage, folder, dirs_exist_ok=True)
+        paths = {"data": inputs.data, "out": folder, "images": inputs.images}
+        parameters = {name: path and str(path) for name, path in paths.items()}
+        environment = {**threads, "REIDLIB_OUT": f"{folder}.lab"}  # so that it follows no choice made in JupyterLab
+        store(execute(notebook.path, parameters, environment), notebook.path, folder, inputs.lasting)
+        return folder, time.perf_counter() - started
 
     others = set(psutil.Process().children())
     with ThreadPoolExecutor(workers) as executor:
         # The later notebooks are the longer ones, and should not be left to run alone at the end.
-        running = {executor.submit(run, path): path for path in (reversed(stale) if workers > 1 else stale)}
+        running = {executor.submit(run, notebook): notebook for notebook in (reversed(stale) if workers > 1 else stale)}
         try:
             for future in as_completed(running):
-                path, seconds = running[future], future.result()
-                folder = scratch / "notebooks" / path.stem
-                read = users_files(Path(f"{folder}.log"), scratch, *filter(None, [inputs.images]))
-                steps.adopt(path.stem, stale[path], folder, read, given)
-                tell(f"[{paths.index(path) + 1}/{len(paths)}] {path.stem}: {seconds:.0f} s")
+                notebook = running[future]
+                folder, seconds = future.result()
+                steps.adopt(notebook.path.stem, stale[notebook], folder)
+                tell(f"{notebook.title}: {seconds:.0f} s")
         finally:
             executor.shutdown(wait=False, cancel_futures=True)
             while wait([future for future in running if not future.cancelled()], timeout=0.1).not_done:

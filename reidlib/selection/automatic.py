@@ -36,6 +36,8 @@ class Choice:
     ----------
     pipeline : Pipeline
     reasons : tuple of str
+    caveat : str
+        A sentence to print beside its score.
 
     Examples
     --------
@@ -48,6 +50,7 @@ class Choice:
 
     pipeline: Pipeline
     reasons: tuple[str, ...]
+    caveat = GUIDED
 
     def __repr__(self) -> str:
         return "\n".join([*self.reasons, f"Chosen: {self.pipeline.flags}"])

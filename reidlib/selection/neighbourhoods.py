@@ -45,7 +45,7 @@ def with_neighbours(pipeline: Pipeline, pool: Pool, signs: Signs) -> tuple[Pipel
     if signs.pairs < WEAK_PAIRS and not single_shot and not _why_not_adapt(pool, signs, PLENTY_PER_DIMENSION):
         pipeline = replace(pipeline, adapt=2)
         reasons.append("The features are weak and the images many, so the metric is adapted to the closest pairs.")
-    return replace(pipeline, rerank="competition", lambda_value=HEDGE), reasons
+    return replace(pipeline, rerank="competition", lambda_value=HEDGE), reasons  # type: ignore[call-arg]
 
 
 def _for_groups(pipeline: Pipeline, pool: Pool, signs: Signs, is_sure: bool) -> tuple[Pipeline, list[str]]:
@@ -55,7 +55,7 @@ def _for_groups(pipeline: Pipeline, pool: Pool, signs: Signs, is_sure: bool) -> 
     # With few queries the reach was measured on all images, so it leans towards the largest groups.
     few_queries = pool.queries < FEWEST_PROBES
     k1 = min(round((0.72 if few_queries else 1.2) * signs.reach) + 1, 25 if is_sure else 6)
-    reciprocal = replace(pipeline, rerank="k-reciprocal", k1=k1, k2=round(k1 / 3.3))
+    reciprocal = replace(pipeline, rerank="k-reciprocal", k1=k1, k2=round(k1 / 3.3))  # type: ignore[call-arg]
     adapt = None if (cause := _why_not_adapt(pool, signs, IMAGES_PER_DIMENSION)) else size
     reasons = [f"The metric is not adapted, as {cause}." if cause else "The metric is adapted to likely pairs."]
     if width < FEWEST_FOR_ANGLES:
@@ -72,7 +72,7 @@ def _for_groups(pipeline: Pipeline, pool: Pool, signs: Signs, is_sure: bool) -> 
             "Neighbours are averaged, and re-ranked by k-reciprocal sets.",
         ]
     in_full = is_sure and several and groups_per_camera >= GROUPS_PER_CAMERA
-    pipeline = replace(
+    pipeline = replace(  # type: ignore[call-arg]
         pipeline,
         adapt=adapt,
         adapt_averaged=bool(adapt) and is_sure and several and len(pool) < PLENTY_PER_DIMENSION * width and size > 4,

@@ -1,103 +1,132 @@
 """Choosing k1, k2 and λ for k-reciprocal re-ranking."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from itertools import product
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import as_count
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import is_junk
-from reidlib.methods.pool import Pool
-from reidlib.methods.rerankers.jaccard import jaccard_blocks
-from reidlib.methods.rerankers.reciprocal import averaged, list_length, reciprocal_codes
-from reidlib.neighbours.graph import Graph
+from reidlib.checks.limits import checked_sizes
+from reidlib.data.dataset import Dataset, Split
+from reidlib.methods.pipeline import Pipeline
 from reidlib.scoring.scores import Scores
-from reidlib.selection.validation import Problem, score
+from reidlib.selection.sweep import LAMBDAS, USUAL_LAMBDA, Grid, Sweep, climb, leaders
+from reidlib.selection.sweep import Accuracy as Accuracy  # released notebooks import it from here
+from reidlib.selection.validation import hardened, hardening_strength, score, split_training, why_not
+from reidlib.work.devices import named
 
-K1_GRID = (3, 5, 7, 9, 11, 13, 16, 20, 25, 30)
-K2_GRID = (1, 2, 3, 4, 5, 6, 8, 10)
-MOST_STRETCH = 3
-LAMBDAS = tuple(tenths / 10 for tenths in range(11))
-
-Sizes = tuple[int, int]
-
-
-class Accuracy(NamedTuple):
-    """Compares by top-1, with ties going to mAP."""
-
-    top1: float
-    mean_ap: float
+MIDDLING_K1, MIDDLING_K2 = 9, 3  # a tie goes to the setting nearest these
+HARDENING_SEEDS = 3
 
 
-class Grid(NamedTuple):
-    k1: tuple[int, ...] = K1_GRID
-    k2: tuple[int, ...] = K2_GRID
+def tune(
+    validation: Split, gallery: Split | None = None, *, grid: Sequence[Sequence[int]] | None = None, device: Any = None
+) -> Tuning:
+    """Choose k1, k2 and λ for `rerank` on labelled images. Give it other people than those that you will test on.
 
-    @classmethod
-    def around(cls, ids: Array) -> "Grid":
-        """The usual grid suits about ten images a person. With more, it is stretched in proportion."""
-        _, person, images = np.unique(ids[~is_junk(ids)], return_inverse=True, return_counts=True)
-        stretch = float(np.clip(np.median(images[person]) / 10, 1, MOST_STRETCH))
-        return cls(
-            *(tuple(round(stretch * size) if place else size for place, size in enumerate(usual)) for usual in cls())
-        )
+    It climbs a grid of (k1, k2) from five starts, by top-1 and then by mAP, and then tries λ from 0 to 1.
 
-    def starts(self) -> list[Sizes]:
-        """Near each corner, and in the middle."""
-        return [(self.k1[row], self.k2[column]) for row, column in [(1, 1), (1, 5), (4, 3), (8, 1), (8, 6)]]
+    Parameters
+    ----------
+    validation : Split
+        By itself, it is cut into queries and a gallery. If top-1 is then above 90%, as on people that the network
+        was trained on, other people's vectors are blended in until it is at most 80%, so that settings can differ.
+    gallery : Split, optional
+        With this, `validation` is the queries, and both are used as they are.
+    grid : two lists, optional
+        The values of k1, and of k2. By default up to 30 and 10, or further if people have over ten images each.
+    device : str, optional
+        As for `Pipeline`.
 
-    def on_edge(self, sizes: Sizes) -> bool:
-        return sizes[0] in (self.k1[0], self.k1[-1]) or sizes[1] == self.k2[-1]
+    Returns
+    -------
+    Tuning
 
-
-class Sweep:
-    """Scores at any setting up to `largest`, by default the grid's, from one neighbour search of each problem."""
-
-    def __init__(self, problems: Sequence[Problem], largest: Sizes | None = None, grid: Grid | None = None) -> None:
-        self._grid = grid or Grid()
-        self.problems, self.largest = problems, (largest := largest or (self._grid.k1[-1], self._grid.k2[-1]))
-        self._graphs = [Graph(Pool.of(*problem).space(), list_length(*largest)) for problem in problems]
-        self._codes = cache(lambda k1: [reciprocal_codes(graph, k1) for graph in self._graphs])
-        self._scores: dict[tuple[int, int, float], list[Scores]] = {}
-
-    def scores(self, k1: int, k2: int, lambda_value: float = 0.3) -> list[Scores]:
-        """One for each problem."""
-        if k1 > self.largest[0] or k2 > self.largest[1]:
-            raise InputError(f"this sweep's neighbour lists only reach (k1, k2) = {self.largest}")
-        if (k1, k2, lambda_value) not in self._scores:
-            self._scores[k1, k2, lambda_value] = [
-                score(problem, jaccard_blocks(graph, averaged(graph, codes, k2), lambda_value))
-                for problem, graph, codes in zip(self.problems, self._graphs, self._codes(k1), strict=True)
-            ]
-        return self._scores[k1, k2, lambda_value]
-
-    def accuracy(self, k1: int, k2: int, lambda_value: float = 0.3) -> Accuracy:
-        """The mean over the problems, rounded so that equal scores tie."""
-        means = np.mean([(s.rank(1), s.mean_ap) for s in self.scores(k1, k2, lambda_value)], axis=0)
-        return Accuracy(*means.round(10).tolist())
-
-    def grid(self) -> dict[Sizes, Accuracy]:
-        """Every setting of the grid that this sweep reaches."""
-        cells = product(*self._grid)
-        return {(k1, k2): self.accuracy(k1, k2) for k1, k2 in cells if k1 <= self.largest[0] and k2 <= self.largest[1]}
+    Examples
+    --------
+    >>> tuning = reidlib.tune(data.train[:200])
+    >>> tuning.pipeline.evaluate(data).mean_ap > reidlib.Pipeline().evaluate(data).mean_ap
+    True
+    """
+    if validation is None:  # as `data.train` may be
+        raise InputError(why_not(None))
+    if not isinstance(validation, Split):
+        raise InputError("tune takes a Split, such as data.train or reidlib.Split(features, ids, cameras)")
+    data = Dataset(validation, gallery or validation)
+    reason = None if gallery else why_not(data.query)
+    if reason:
+        raise InputError(reason)
+    cells = Grid.around(data.gallery.ids) if grid is None else _checked_grid(grid)
+    checked_sizes(cells.k1[-1], cells.k2[-1], len(data.query) + len(data.gallery))
+    problem = (data.query, data.gallery) if gallery else split_training(data.query)
+    sweeps = {"as it is": Sweep([problem], grid=cells, device=named(device))}
+    strength = 0.0 if gallery else hardening_strength(data.query)
+    if strength:
+        harder = [split_training(hardened(data.query, strength, seed)) for seed in range(HARDENING_SEEDS)]
+        sweeps["made harder"] = Sweep(harder, grid=cells, device=named(device))
+    return Tuning(sweeps, cells, strength)
 
 
-def climb(accuracy: Callable[[int, int], Accuracy], start: Sizes, grid: Grid | None = None) -> list[Sizes]:
-    """The path from `start` to a local peak, moving to the best of eight neighbours while that is better."""
-    path, (k1s, k2s) = [start], grid or Grid()
-    while True:
-        row, column = k1s.index(path[-1][0]), k2s.index(path[-1][1])
-        around = product(k1s[max(row - 1, 0) : row + 2], k2s[max(column - 1, 0) : column + 2])
-        best = max(around, key=lambda sizes: accuracy(*sizes))
-        if accuracy(*best) <= accuracy(*path[-1]):
-            return path
-        path.append(best)
+def _checked_grid(grid: Sequence[Sequence[int]]) -> Grid:
+    if len(grid) != 2 or not all(np.ndim(sizes) == 1 and len(sizes) for sizes in grid):
+        raise InputError("grid must be two lists: the values of k1, and those of k2")
+    k1s = {as_count(size, "k1") for size in grid[0]}
+    k2s = {as_count(size, "k2") for size in grid[1]}
+    return Grid(tuple(sorted(k1s)), tuple(sorted(k2s)))
 
 
-def leaders(accuracies: dict) -> list:
-    """Every setting that shares the highest accuracy. Several of them are a tie, not an optimum."""
-    highest = max(accuracies.values())
-    return [setting for setting, accuracy in accuracies.items() if accuracy == highest]
+class Tuning:
+    """What `tune` returns. It prints as its choice, and says if that is only a tie or lies on the grid's edge.
+
+    Attributes
+    ----------
+    pipeline : Pipeline
+        With the chosen `k1`, `k2` and `lambda_value`.
+    ties, lambda_ties : int
+        How many pairs (k1, k2), and how many values of λ, score as the chosen one does. 1 means that it stands alone.
+    on_edge : bool
+        Whether a better setting may lie beyond the grid.
+    hardening : float
+        How much of another person was blended in; 0 if none was.
+    baselines, grids : dict
+        For the validation set "as it is", and perhaps "made harder": its `Scores` before re-ranking; and for each
+        (k1, k2), the `.top1` and `.mean_ap` at λ = 0.3.
+    grid, paths
+        The values of k1 and of k2, and the (k1, k2) that each climb visited.
+
+    Examples
+    --------
+    >>> reidlib.tune(data.train[:200], grid=[[9], [3]]).paths[0]
+    [(9, 3)]
+    """
+
+    def __init__(self, sweeps: dict[str, Sweep], grid: Grid, hardening: float) -> None:
+        self.grid = grid
+        self.hardening = hardening
+        self.baselines = {name: score(sweep.problems[0]) for name, sweep in sweeps.items()}
+        self.grids = {name: sweep.grid() for name, sweep in sweeps.items()}
+        self._sweep = sweep = list(sweeps.values())[-1]
+        self.paths = [climb(sweep.accuracy, start, grid) for start in grid.starts()]
+        peak = max(sweep.accuracy(*path[-1]) for path in self.paths)
+        equals = [sizes for sizes, accuracy in sweep.grid().items() if accuracy == peak]
+        k1, k2 = min(equals, key=lambda sizes: abs(sizes[0] - MIDDLING_K1) + abs(sizes[1] - MIDDLING_K2))
+        lambdas = leaders({value: sweep.accuracy(k1, k2, value) for value in LAMBDAS})
+        lambda_value = min(lambdas, key=lambda value: abs(value - USUAL_LAMBDA))
+        self.pipeline = Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value)
+        self.ties, self.lambda_ties = len(equals), len(lambdas)
+        self.on_edge = grid.on_edge((k1, k2))
+
+    def by_lambda(self, k1: int, k2: int) -> dict[float, list[Scores]]:
+        """The validation `Scores` at each λ: one, or if the set was made harder, one for each of three draws."""
+        return {value: self._sweep.scores(k1, k2, value) for value in LAMBDAS}
+
+    def __repr__(self) -> str:
+        lines = [f"Validation top-1 before re-ranking, {name}: {s.rank(1):.1%}." for name, s in self.baselines.items()]
+        if self.ties > 1:
+            lines.append(f"{self.ties} pairs of k1 and k2 tie, so this one is no optimum.")
+        if self.on_edge:
+            lines.append("It lies on the grid's edge, so a better setting may lie beyond.")
+        return "\n".join([*lines, f"Chosen: {self.pipeline.flags}"])

@@ -18,6 +18,8 @@ Problem = tuple[Split, Split]  # queries and gallery
 FEWEST_PEOPLE = 4
 SATURATED_TOP1 = 0.9
 HARD_TOP1 = 0.8
+STRENGTHS = [twentieths / 20 for twentieths in range(4, 31)]
+ROWS_AT_ONCE = 1024
 
 
 def why_not(train: Split | None, fewest: int = FEWEST_PEOPLE) -> str | None:
@@ -60,7 +62,7 @@ def hardened(train: Split, strength: float, seed: int) -> Split:
     shared = rng.integers(len(train), size=seen.max() + 1)[seen]
     single = rng.integers(len(train), size=len(train))
     mean, features = train.features.mean(axis=0), train.features.copy()
-    for rows in spans(len(train), 1024):
+    for rows in spans(len(train), ROWS_AT_ONCE):
         features[rows] += strength * (train.features[shared[rows]] + train.features[single[rows]] / 2 - 1.5 * mean)
     return replace(train, features=features)
 
@@ -69,8 +71,10 @@ def hardening_strength(train: Split) -> float:
     """0 if the training set is hard enough as it is; else the weakest blend that makes it so."""
     if score(split_training(train)).rank(1) <= SATURATED_TOP1:
         return 0.0
-    ladder = (step / 20 for step in range(4, 30))
-    return next((s for s in ladder if score(split_training(hardened(train, s, 0))).rank(1) <= HARD_TOP1), 1.5)
+    for strength in STRENGTHS:
+        if score(split_training(hardened(train, strength, 0))).rank(1) <= HARD_TOP1:
+            break
+    return strength
 
 
 def sample_people(splits: list[Split], images: int, seed: int = 0) -> list[Split]:
@@ -85,9 +89,8 @@ def sample_people(splits: list[Split], images: int, seed: int = 0) -> list[Split
     rng = np.random.default_rng(seed)
     share = images / sizes.sum()
     order = rng.permutation(np.unique(people[0][~is_junk(splits[0].ids)]))
-    kept = order[
-        : max(np.searchsorted(np.cumsum(sizes[order]), share * sizes[order].sum(), "right"), 2 * FEWEST_PEOPLE)
-    ]
+    fitting = np.searchsorted(np.cumsum(sizes[order]), share * sizes[order].sum(), "right")
+    kept = order[: max(fitting, 2 * FEWEST_PEOPLE)]
     return [
         split[np.where(np.isin(codes, order), np.isin(codes, kept), rng.random(len(split)) < share)]
         for split, codes in zip(splits, people, strict=True)

@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 
 import reidlib
-from reidlib.selection.tuning import Sweep
+from reidlib.selection.sweep import Sweep
 from tests.benchmarks import inputs, jobs
 
 # A child inherits its parent's peak, so a small go-between does the measuring.

@@ -4,13 +4,21 @@ import numpy as np
 import pytest
 
 import reidlib
-from reidlib.aliases import NOTEBOOKS
-from reidlib.report.study.claims import FAILS, HOLDS, UNKNOWN, check_claims
-from reidlib.report.study.findings import Findings
-from reidlib.report.study.prose import comparison_phrase
-from reidlib.report.study.record import Record, Result
+from reidlib.report.results.claims import FAILS, HOLDS, UNKNOWN, check_claims
+from reidlib.report.results.findings import Findings
+from reidlib.report.results.prose import comparison_phrase
+from reidlib.report.results.record import Record, Result
 
 PEOPLE = 200
+METHOD_OF_CLAIM = {
+    2: "unit-length",
+    3: "standardised",
+    4: "kmeans",
+    5: "mahalanobis",
+    6: "pca-mahalanobis",
+    8: "rerank",
+    10: "rerank-mahalanobis",
+}
 pytestmark = pytest.mark.filterwarnings("ignore::reidlib.InputWarning")  # such rankings are rightly suspect
 
 
@@ -22,32 +30,102 @@ def match_at(ranks):
     return reidlib.evaluate(distances, ids, ids)
 
 
-def verdicts(folder, ranks, **notes):
+def claims(folder, ranks, **notes):
     """By the number of the finding. Euclidean distance and re-ranking put every match second, unless told."""
     ranks = {"euclidean": 2, "rerank": 2} | ranks
     methods = {name: Result(name, match_at(rank), 1, {}, "results") for name, rank in ranks.items()}
-    for notebook in NOTEBOOKS:
-        record = Record("hash", methods, {"synthetic": True, **notes}, {"tuning": "not needed"})
-        record.write(folder / "records" / f"{notebook}.json")
-    return dict(enumerate((claim.verdict for claim in check_claims(Findings(folder, "hash"))), 1))
+    usual = {"synthetic": True, "pca_cuts": True, "variance_kept_share": 0.821, "mean_correlation": 0.3}
+    Record("hash", methods, usual | notes, {} if "tuning_gap" in notes else {"tuning": "not needed"}).write(
+        folder / "records/01.json"
+    )
+    return dict(enumerate(check_claims(Findings(folder, "hash", [])), 1))
 
 
 @pytest.mark.parametrize(
     ("rank", "worse", "no_better", "better"),
     [(1, FAILS, FAILS, HOLDS), (2, UNKNOWN, HOLDS, UNKNOWN), (3, HOLDS, HOLDS, FAILS)],
 )
-def test_verdicts_follow_the_rankings(tmp_path, rank, worse, no_better, better):
-    found = verdicts(tmp_path, dict.fromkeys(["unit-length", "kmeans", "rerank"], rank))
-    assert (found[2], found[4], found[8]) == (worse, no_better, better)
-    assert found[5] == UNKNOWN  # not run
+@pytest.mark.parametrize(("number", "method"), METHOD_OF_CLAIM.items())
+def test_each_comparison_follows_its_own_ranking(tmp_path, number, method, rank, worse, no_better, better):
+    others = {"standardised": 2, "pca-mahalanobis": 2} if method == "mahalanobis" else {}
+    expected = {4: no_better, 6: no_better, 8: better, 10: better}.get(number, worse)
+    assert claims(tmp_path, others | {method: rank})[number].verdict == expected
+
+
+def test_a_method_that_did_not_run_settles_nothing(tmp_path):
+    found = claims(tmp_path, {})
+    assert {claim.verdict for claim in found.values()} == {UNKNOWN}
+    assert [number for number, claim in found.items() if not claim.found.startswith("Not run")] == [1, 8]
 
 
 @pytest.mark.parametrize(
-    ("rank", "correlation", "verdict"), [(21, 0.01, HOLDS), (21, 0.3, UNKNOWN), (100, 0.01, FAILS)]
+    ("first", "rest", "notes", "verdict"),
+    [
+        (94, 150, {}, HOLDS),  # top-1 47%, and mAP 47.4%
+        (94, 2, {}, FAILS),  # only mAP is off
+        (40, 3, {}, FAILS),  # only top-1 is off
+        (94, 150, {"synthetic": True}, UNKNOWN),
+        (94, 150, {"query_images": 832}, UNKNOWN),
+    ],
 )
-def test_a_clear_but_tiny_gap_does_not_refute_low_covariance(tmp_path, rank, correlation, verdict):
-    ranks = {"standardised": 20, "mahalanobis": rank, "pca-mahalanobis": 20}
-    assert verdicts(tmp_path, ranks, mean_correlation=correlation, pca_cuts=True)[7] == verdict
+def test_the_baseline_holds_if_both_intervals_cover_the_quoted_scores(tmp_path, first, rest, notes, verdict):
+    same_images = {"synthetic": False, "query_images": 1400, "gallery_images": 5328, "train_images": 7368}
+    ranks = np.where(np.arange(PEOPLE) < first, 1, rest)
+    assert claims(tmp_path, {"euclidean": ranks}, **same_images | notes)[1].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("ranks", "correlation", "verdict"),
+    [
+        ({"mahalanobis": 21}, 0.01, HOLDS),  # a clear but tiny gap refutes nothing
+        ({"mahalanobis": 21}, 0.3, UNKNOWN),
+        ({"mahalanobis": 100}, 0.01, FAILS),
+        ({"mahalanobis": 10}, 0.01, FAILS),
+        ({"mahalanobis": 20, "pca-mahalanobis": 1}, 0.01, FAILS),
+    ],
+)
+def test_low_covariance(tmp_path, ranks, correlation, verdict):
+    ranks = {"standardised": 20, "pca-mahalanobis": 20} | ranks
+    assert claims(tmp_path, ranks, mean_correlation=correlation)[7].verdict == verdict
+
+
+def test_a_lead_that_does_not_narrow_is_not_the_studys(tmp_path):
+    assert claims(tmp_path, {"euclidean": 30, "rerank": 1})[8].verdict == UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("notes", "verdict"),
+    [
+        ({"tuning_gap": 0.02}, HOLDS),
+        ({"tuning_gap": 0.021, "at_choice": match_at(2)}, FAILS),
+        ({"tuning_gap": 0.021}, UNKNOWN),  # its interval allows a smaller gap
+        ({"tuning_tied": True}, UNKNOWN),
+        ({"saturated": True, "plain_leaders": 21}, FAILS),
+        ({"saturated": True, "plain_leaders": 20}, UNKNOWN),
+    ],
+)
+def test_tuning(tmp_path, notes, verdict):
+    usual = {"tuning_gap": 0, "tuning_tied": False, "saturated": False, "grid_size": 80}
+    assert (
+        claims(tmp_path, {}, **usual | {"ceiling": match_at(1), "at_choice": match_at(1)} | notes)[9].verdict == verdict
+    )
+
+
+@pytest.mark.parametrize(("exponent", "verdict"), [(2.5, HOLDS), (2.4, FAILS), (None, UNKNOWN)])
+def test_cost(tmp_path, exponent, verdict):
+    ranks = dict.fromkeys(["mahalanobis", "pca-mahalanobis", "standardised"], 2)
+    claim = claims(tmp_path, ranks, timed_mahalanobis_exponent=exponent)[11]
+    assert (claim.verdict, str(exponent) in claim.timed) == (verdict, exponent is not None)
+
+
+def test_a_finding_says_what_was_measured_and_why_a_close_call_is_unclear(tmp_path):
+    close_call = np.where(np.arange(PEOPLE) < 7, 3, 2)
+    found = claims(tmp_path, {"unit-length": close_call, "pca-mahalanobis": 2, "rerank-mahalanobis": 2})
+    assert found[2].verdict == UNKNOWN
+    assert "By itself the difference is clear" in found[2].found
+    assert "By itself" not in found[8].found
+    assert "82.1% of the variance" in found[6].found
+    assert "With shrinkage" in found[10].found
 
 
 def test_a_tiny_but_clear_loss_does_not_read_as_zero():

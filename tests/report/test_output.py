@@ -7,8 +7,8 @@ import reidlib
 from reidlib.report.execute import execute
 from reidlib.report.latex import pdf
 from reidlib.report.output import staged
-from reidlib.report.study.findings import Findings
-from reidlib.report.study.record import Record
+from reidlib.report.results.findings import Findings
+from reidlib.report.results.record import Record
 from reidlib.scoring.markup import escape
 
 needs_tex = pytest.mark.skipif(not pdf.has_tex(), reason="TeX is not installed")

@@ -15,8 +15,8 @@ from reidlib.report import run
 from reidlib.report.execute import execute
 from reidlib.report.fonts import font_with
 from reidlib.report.latex import pdf
-from reidlib.report.study.record import Record
-from reidlib.selection.tuning import Grid
+from reidlib.report.results.record import Record
+from reidlib.selection.sweep import Grid
 from tests.examples import ROOT, blocks
 from tests.simulate import simulate
 
@@ -43,7 +43,7 @@ def own_study(folder, cli):
     source = folder / "my-study"
     assert cli("copy", source)[0] == 0
     cells = [nbformat.v4.new_code_cell(code) for code in blocks("docs/own-method.md", "python")]
-    cells[0].metadata.tags = ["parameters"]
+    cells[0].metadata.tags = ["parameters", "reads:nothing"]
     nbformat.write(nbformat.v4.new_notebook(cells=cells), source / "notebooks/07_mine.ipynb")
     with (source / "report/sections/beyond.tex").open("a") as section:
         section.write(*blocks("docs/own-method.md", "latex"))
@@ -77,7 +77,7 @@ def test_a_metric_and_a_reranker_of_ones_own_and_a_flag_that_outlasts_the_run(tm
     assert "One more sentence." in prose(out)
 
     notebook = source / "notebooks/04_reranking.ipynb"
-    notebook.write_text(notebook.read_text("utf-8").replace(r"\"k1\": 9", r"\"k1\": 14"), "utf-8")
+    notebook.write_text(notebook.read_text("utf-8").replace(r"setting = {\"k1\": 9", r"setting = {\"k1\": 14"), "utf-8")
     assert rerun() == ["04_reranking", "07_mine", "99_summary"]
     changed = results(out)
     assert [changed["methods"][name]["settings"]["k1"] for name in ("rerank", "rerank-own")] == [9, 14]

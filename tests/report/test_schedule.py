@@ -10,6 +10,7 @@ import reidlib
 from reidlib.report import schedule, steps
 from reidlib.report.output import staged
 from reidlib.report.schedule import Inputs, run_notebooks
+from tests.examples import ROOT
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def run(tmp_path, capsys):
     def ran(data="", fresh=False):
         with staged(tmp_path / "out") as stage:
             done = steps.Steps(tmp_path / "out", stage, fresh)
-            run_notebooks(sorted(tmp_path.glob("*.ipynb")), Inputs(data, lambda: None, None, {}), done)
+            run_notebooks(sorted(tmp_path.glob("*.ipynb")), Inputs(data, None, None, {}), done)
             done.save()
         return "".join(sorted(re.findall(r"\] (\w+): \d+ s", capsys.readouterr().err)))
 
@@ -40,9 +41,9 @@ def run(tmp_path, capsys):
 @pytest.mark.filterwarnings("ignore:.*had been edited")
 def test_a_notebook_reruns_when_anything_that_it_depends_on_has_changed(tmp_path, write, run, monkeypatch):
     (tmp_path / "helper.py").write_text("VALUE = 'one'")
-    write("a", "import helper; Path(out, 'a').write_text(helper.VALUE)", "independent")
-    write("b", "pass", "independent")
-    write("c", "Path(out, 'c').write_text(Path(out, 'a').read_text())")
+    write("a", "import helper; Path(out, 'a').write_text(helper.VALUE)", "independent", "reads:helper.py")
+    write("b", "pass", "independent", "reads:nothing")
+    write("c", "Path(out, 'c').write_text(Path(out, 'a').read_text())", "reads:nothing")
     assert (run(), run()) == ("abc", "")
     (tmp_path / "helper.py").write_text("VALUE = 'three'")
     assert run() == "ac"
@@ -52,11 +53,37 @@ def test_a_notebook_reruns_when_anything_that_it_depends_on_has_changed(tmp_path
     assert (tmp_path / "out/c").read_text() == "three"
     for name in "ab":
         (tmp_path / f"{name}.ipynb").unlink()
-    write("c", "pass")
+    write("c", "pass", "reads:nothing")
     assert (run(), run("other data"), run("other data", fresh=True)) == ("c", "c", "c")
     assert not (tmp_path / "out/a").exists()
     monkeypatch.setattr(steps, "PACKAGE", tmp_path)  # as if the package's code had changed
     assert run("other data") == "c"
+
+
+def test_a_notebook_is_skipped_only_if_its_inputs_are_known(tmp_path, write, monkeypatch):
+    def key():
+        return schedule.Notebook(tmp_path / "a.ipynb", "1/1").key()
+
+    write("a", "pass", "independent")
+    assert key() is None
+    write("a", "pass", "reads:extra/*.h5", "reads:folder", "reads:$SETTING")
+    keys = [key()]
+    for name in ("extra/a.h5", "extra/b.h5", "folder/deep/file"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+        keys.append(key())
+    for value in ("", "1"):
+        monkeypatch.setenv("SETTING", value)
+        keys.append(key())
+    assert len(set(keys)) == 6
+    (tmp_path / "extra/other.txt").touch()
+    assert key() == keys[-1]
+
+    ours = (ROOT / "notebooks/02_baselines.ipynb").read_text("utf-8")
+    (tmp_path / "a.ipynb").write_text(ours, "utf-8")
+    assert key()
+    (tmp_path / "a.ipynb").write_text(ours.replace("study.save()", "np.load('more.npy')"), "utf-8")
+    assert key() is None
 
 
 def test_independent_notebooks_run_side_by_side_and_a_failure_stops_them_all(tmp_path, write, run, monkeypatch):

@@ -1,5 +1,7 @@
 """What a notebook declares, and what the report makes of it."""
 
+import warnings
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -8,8 +10,8 @@ from sklearn.preprocessing import FunctionTransformer
 import reidlib
 from reidlib.methods.metrics import METRICS
 from reidlib.report.latex.macros import definitions
-from reidlib.report.study import Study, failures
-from reidlib.report.study.findings import Findings
+from reidlib.report.results.findings import Findings
+from reidlib.report.study import Study, analysis, summarise
 from tests.examples import ROOT
 from tests.report.test_output import document, needs_tex
 
@@ -18,6 +20,11 @@ METHODS = {
     "learnt": reidlib.Pipeline(metric="xqda"),
     "poor": reidlib.Pipeline(metric=FunctionTransformer(lambda x: x[:, :2])),
 }
+
+
+@pytest.fixture(autouse=True)
+def own_lab(tmp_path, monkeypatch):
+    monkeypatch.setenv("REIDLIB_OUT", str(tmp_path / "lab"))
 
 
 @pytest.fixture
@@ -52,7 +59,7 @@ def test_the_prose_may_compare_any_two_methods_but_no_unknown_one(notebook, tmp_
     study = scored(notebook())
     study.can_run("absent", "it cannot")
     (tmp_path / "tables").mkdir()
-    lines = [rf"\defineresult{{{key}}}{{{text}}}" for key, text in definitions(findings_of(study))]
+    lines = [rf"\defineresult{{{key}}}{{{text}}}" for key, text in definitions(findings_of(study)).items()]
     (tmp_path / "tables/numbers.tex").write_text("\n".join(lines))
     macros = (ROOT / "report/macros.tex").read_text().replace(r"\newcolumntype", "%")
     for verdict, pair in [("better", "learnt}{poor"), ("worse", "poor}{learnt"), ("worse", "poor}{plain")]:
@@ -102,11 +109,65 @@ def test_two_methods_with_one_label_both_show(notebook):
     assert list(study.scores(*METHODS)) == ["Mine", "Mine (learnt)", "Mine (poor)"]
 
 
-def test_the_first_notebooks_data_serves_the_others(notebook, tmp_path):
-    notebook("01_data")
-    assert Study("02_baselines", out=tmp_path).name == "a"
-    Study("01_data", out=tmp_path)
-    assert Study("02_baselines", out=tmp_path).data.synthetic
+def test_the_first_notebooks_data_and_folder_serve_the_others(notebook, tmp_path):
+    notebook("00_start", first=True)
+    for follower in (Study("02_baselines", out=tmp_path), Study("02_baselines")):
+        assert (follower.name, follower.out) == ("a", tmp_path)
+    assert Study("02_baselines", out=tmp_path / "elsewhere").name == "synthetic pedestrians"
+    (tmp_path / "bad.npz").write_text("no archive")
+    with pytest.raises(reidlib.InputError):
+        Study("00_start", tmp_path / "bad.npz", first=True)
+    assert Study("02_baselines").name == "a"
+    Study("00_start", out=tmp_path, first=True)
+    assert Study("02_baselines").name == "synthetic pedestrians"
+
+
+def test_nothing_of_earlier_data_or_of_an_earlier_run_stays(notebook, tmp_path):
+    for names in (["kept", "dropped"], ["kept"]):
+        study = notebook()
+        for name in names:
+            study.show(name, Figure((1, 1)))
+        study.save()
+    (tmp_path / "figures/mine.png").touch()
+    assert sorted(file.name for file in tmp_path.glob("figures/*")) == ["kept.pdf", "kept.png", "mine.png"]
+    Study("01_data", out=tmp_path, first=True)
+    assert [file.name for file in (*tmp_path.glob("figures/*"), *tmp_path.glob("records/*"))] == ["mine.png"]
+
+
+def test_the_summary_lists_everything_that_must_run_first(notebook, tmp_path):
+    Study("03_other", out=tmp_path).save()
+    notebook("04_fine").save()
+    with pytest.raises(reidlib.InputError, match="first run 02_absent, 03_other, as") as caught:
+        summarise(notebook("99_summary"), "02_absent", "03_other", "04_fine")
+    assert "reidlib report" not in str(caught.value)
+
+
+def test_a_method_that_is_taken_out_again_leaves_no_trace(notebook):
+    study = scored(notebook())
+    study.compare(*METHODS)
+    study.score("poor", "Poor", None)
+    findings = findings_of(study)
+    assert (findings.pairs, findings.warnings) == ({"beyond": [("learnt", "plain")]}, [])
+    assert "poor" not in findings.methods
+
+
+def test_the_census_counts_one_pool_once(small, tmp_path):
+    reidlib.Dataset(small.gallery, small.gallery).save(tmp_path / "pool.npz")
+    assert Study("01", tmp_path / "pool.npz", tmp_path).census().images.to_dict() == {"pool": 180}
+
+
+def test_a_methods_warning_and_its_trials_are_kept(notebook, small):
+    def dividing(query, gallery):
+        warnings.warn("divide by zero", RuntimeWarning, stacklevel=1)
+        return reidlib.distances(query, gallery)
+
+    study = notebook()
+    study.score("mine", "Mine", reidlib.Pipeline(rerank=dividing))
+    trials = reidlib.Pipeline().evaluate(reidlib.Dataset(small.gallery, small.gallery), trials=10)
+    study.note(trials=trials)
+    findings = findings_of(study)
+    assert findings.warnings == ["divide by zero"]
+    assert (findings.notes["trials"].queries, findings.notes["trials"].std()) == (150, trials.std())
 
 
 def test_a_wrong_path_gets_one_line_that_shows_where_it_looked(tmp_path, monkeypatch):
@@ -115,15 +176,6 @@ def test_a_wrong_path_gets_one_line_that_shows_where_it_looked(tmp_path, monkeyp
         Study("01_data", "mine.npz", tmp_path)
     (line,) = caught.value._render_traceback_()
     assert f"{tmp_path / 'mine.npz'}: no such file or folder; a relative path starts from" in line
-
-
-def test_shared_steps_change_no_score_and_are_charged_to_each_method(notebook, small):
-    study, steps = notebook(), {"metric": "mahalanobis-shrunk", "adapt": 3, "average": 4}
-    for rerank in ("k-reciprocal", None):
-        pipeline = reidlib.Pipeline(**steps, rerank=rerank)
-        assert study.score(str(rerank), "", pipeline).mean_ap == pipeline.evaluate(small).mean_ap
-    assert len(study.shared_steps.results) == 3
-    assert study.record.methods["None"].seconds > study.shared_steps.spared > 0
 
 
 def test_printed_differences_add_up(small):
@@ -139,12 +191,10 @@ def test_the_numbers_behind_the_errors(small):
     distances, scores = reidlib.distances(q.features, g.features), reidlib.Pipeline().evaluate(small, top=10)
     same = q.ids[:, None] == g.ids
     wrong = scores.top[g.ids[scores.top] != q.ids[:, None]]
-    np.testing.assert_array_equal(failures.wrong_appearances(scores, 180), np.bincount(wrong, minlength=180))
-    pairs = failures.pair_distances(small, [distances])
+    np.testing.assert_array_equal(analysis.wrong_appearances(scores, 180), np.bincount(wrong, minlength=180))
+    pairs = analysis.pair_distances(small, [distances])
     np.testing.assert_array_equal(pairs.false, np.sort(distances[~same]))
     np.testing.assert_array_equal(pairs.nearest_false, np.where(same, np.inf, distances).min(axis=1))
     assert pairs.accepted(np.array([0.01])) == pytest.approx(
         reidlib.Pipeline().evaluate(small, open_set=True).tpr_at_fpr["0.01"]
     )
-    means = {person: scores.per_query()[q.ids == person].mean() for person in range(30)}
-    assert list(failures.hardest_identities(scores, 2)) == sorted(means, key=means.get)[:2]

@@ -5,7 +5,7 @@ import pytest
 
 import reidlib
 from reidlib.selection import validation
-from reidlib.selection.tuning import Accuracy, Sweep, climb, leaders
+from reidlib.selection.sweep import Accuracy, Sweep, climb, leaders
 from tests.simulate import simulate
 
 
@@ -61,6 +61,43 @@ def test_a_sample_keeps_distractors_in_proportion(small):
     assert np.sum(kept.ids == -2) == pytest.approx(1000, rel=0.1)
 
 
-def test_a_short_sweep_has_the_part_of_the_grid_that_it_reaches(small):
-    grid = Sweep([(small.query, small.gallery)], (9, 3)).grid()
-    assert list(grid) == [(k1, k2) for k1 in (3, 5, 7, 9) for k2 in (1, 2, 3)]
+def test_tune_finds_the_best_setting_of_separate_runs(small):
+    def accuracy(k1, k2, lambda_value=0.3):
+        scores = reidlib.Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value).evaluate(small)
+        return round(scores.rank(1), 9), scores.mean_ap
+
+    tuning = reidlib.tune(small.query, small.gallery, grid=[[30, 7], [1, 3]])
+    assert list(tuning.grids["as it is"]) == [(7, 1), (7, 3), (30, 1), (30, 3)]
+    best = max(tuning.grids["as it is"], key=lambda sizes: accuracy(*sizes))
+    assert (tuning.pipeline.k1, tuning.pipeline.k2) == best
+    assert accuracy(*best, tuning.pipeline.lambda_value) == max(accuracy(*best, tenths / 10) for tenths in range(11))
+    assert (tuning.hardening, tuning.ties, tuning.on_edge) == (0, 1, True)
+    assert repr(tuning).endswith(tuning.pipeline.flags)
+
+
+def test_tune_calls_a_tie_a_tie_and_takes_the_middling_setting():
+    ids = np.repeat(np.arange(12), 4)
+    split = reidlib.Split(10 * np.eye(12)[ids] + 0.01 * np.random.default_rng(0).normal(size=(48, 12)), ids)
+    tuning = reidlib.tune(split[::2], split[1::2], grid=[[3, 9, 11], [1, 3]])
+    assert (tuning.ties, tuning.pipeline.flags) == (
+        6,
+        "--metric euclidean --rerank k-reciprocal --k1 9 --k2 3 --lambda 0.3",
+    )
+    assert "no optimum" in repr(tuning)
+    assert list(reidlib.tune(split, grid=[[3], [1]]).grids) == ["as it is", "made harder"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (lambda data: {"validation": None}, "no training set"),
+        (lambda data: {"validation": data}, "takes a Split"),
+        (lambda data: {"validation": data.train[:3]}, "fewer than 4 identities"),
+        (lambda data: {"validation": data.train, "grid": [[0, 5], [1]]}, "k1 must be a whole number"),
+        (lambda data: {"validation": data.train, "grid": [[5], []]}, "two lists"),
+        (lambda data: {"validation": data.train, "grid": [5, 1]}, "two lists"),
+    ],
+)
+def test_tune_refuses_in_one_line(small, arguments, cause):
+    with pytest.raises(reidlib.InputError, match=cause):
+        reidlib.tune(**arguments(small))

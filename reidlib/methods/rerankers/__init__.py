@@ -19,8 +19,10 @@ def covariance(pool: Pool) -> str | None:
 
 
 # The defaults are the authors'.
+K_RECIPROCAL = {"k1": 20, "k2": 6, "lambda_value": 0.3}
 RERANKERS = {
-    "k-reciprocal": Method("k-reciprocal", reciprocal.blocks, {"k1": 20, "k2": 6, "lambda_value": 0.3}),
+    "k-reciprocal": Method("k-reciprocal", reciprocal.blocks, K_RECIPROCAL),
+    "index": Method("k-reciprocal, one at a time", f"{__name__}.one_at_a_time:blocks", K_RECIPROCAL),
     "ca-jaccard": Method("CA-Jaccard", ca_jaccard.blocks, {"k1": 20, "k2": 3, "lambda_value": 0.3}, (cameras,)),
     "gcr": Method("GCR", gcr.blocks, {"k1": 15, "k2": 3}, (cameras, covariance)),
     "nfc": Method("NFC", nfc.blocks, {"k1": 2, "k2": 2}),

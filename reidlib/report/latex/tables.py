@@ -4,12 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from reidlib.report.study import original
-from reidlib.report.study.claims import check_claims
-from reidlib.report.study.facts import gap_interval
-from reidlib.report.study.findings import Findings
-from reidlib.report.study.prose import points, seconds
-from reidlib.report.study.record import Result
+from reidlib.report.results import original
+from reidlib.report.results.claims import check_claims
+from reidlib.report.results.findings import Findings, gap_interval
+from reidlib.report.results.prose import points, seconds
 from reidlib.scoring.compare import TESTED, Comparison, Difference, percentages
 from reidlib.scoring.markup import escape
 from reidlib.scoring.scores import AP_KINDS, MEASURES, heading
@@ -41,7 +39,7 @@ class Score(NamedTuple):
         return f"{self.value} [{self.bounds}]{SIGNS.get(self.verdict, '')}"
 
     def to_latex(self) -> str:
-        sign = f"\\{self.verdict}" * (self.verdict in SIGNS)
+        sign = f"\\{self.verdict}" if self.verdict in SIGNS else ""
         return rf"\cell{{{escape(self.value)}}}{{{escape(self.bounds)}}}{{{sign}}}"
 
 
@@ -57,82 +55,74 @@ class Table(PlainTable):
 
 
 def all_tables(findings: Findings) -> dict[str, Table]:
-    return {
-        "data": _data(findings),
-        **{name: _scores(findings, name) for name in findings.rows},
-        **({"own_camera": _own_camera(findings, last)} if (last := findings.with_own_camera_last) else {}),
+    tables = {"data": _data(findings)} | {name: _scores(findings, name) for name in findings.rows}
+    if findings.with_own_camera_last:
+        tables["own_camera"] = _own_camera(findings, findings.with_own_camera_last)
+    claims = [
+        [n, claim.quoted, claim.found + claim.timed, claim.verdict] for n, claim in enumerate(check_claims(findings), 1)
+    ]
+    return tables | {
         "ap_kinds": _ap_kinds(findings),
         "complexity": _complexity(findings),
-        "claims": Table(
-            ["", "The original study (quoted)", "This run", "Verdict"],
-            [[str(number), *claim] for number, claim in enumerate(check_claims(findings), 1)],
-            columns="rLLl",
-        ),
+        "claims": Table(["", "The original study (quoted)", "This run", "Verdict"], claims, columns="rLLl"),
     }
 
 
 def _data(findings: Findings) -> Table:
     counts = ("images", "people", "cameras", "junk")
-    tested = (
-        [("gallery", "Test pool")] if findings.notes.get("one_pool") else [("query", "Query"), ("gallery", "Gallery")]
-    )
+    tested = {"gallery": "Test pool"} if findings.notes.get("one_pool") else {"query": "Query", "gallery": "Gallery"}
     rows = [
         [label, *(f"{findings.notes[f'{split}_{count}']:,}" for count in counts)]
-        for split, label in [("train", "Training"), *tested]
+        for split, label in {"train": "Training", **tested}.items()
         if f"{split}_images" in findings.notes
     ]
     return Table(["", "Images", "Identities", "Cameras", "Junk"], rows, columns="lrrrr")
 
 
 def _scores(findings: Findings, table: str) -> Table:
-    (baseline, *_), rows = findings.rows[table], []
+    names = findings.rows[table]
     measures = {"results": HEADLINE, "ablation": TESTED}.get(table, MEASURES)
-    for name in findings.rows[table]:
-        method = findings.methods[name]
-        verdicts = {} if name == baseline else {m: d.verdict for m, d in findings.compared(name, baseline).items()}
-        rows.append(
-            [
-                _marked(method),
-                *(Score(*percentages(method.scores, m), verdicts.get(m, "")) for m in measures),
-            ]
-        )
-        if table == "results":
-            quoted = original.SCORES.get(name)
-            rows[-1].append(" / ".join(quoted.get(measure, "–") for measure in TESTED) if quoted else "")
     header = ["", *(heading(measure, "standard") for measure in measures)]
-    header += ["Quoted top-1 / mAP"] * (table == "results")
-    return Table(header, rows, _caveats(findings, findings.rows[table]))
-
-
-def _marked(method: Result) -> str:
-    return method.label + " †" * bool(method.caveat)
+    rows: list[list[Any]] = []
+    for name in names:
+        method = findings.methods[name]
+        verdicts = {} if name == names[0] else {m: d.verdict for m, d in findings.compared(name, names[0]).items()}
+        rows.append(
+            [method.marked_label, *(Score(*percentages(method.scores, m), verdicts.get(m, "")) for m in measures)]
+        )
+    if table == "results":
+        header.append("Quoted top-1 / mAP")
+        for name, row in zip(names, rows, strict=True):
+            quoted = original.SCORES.get(name)
+            row.append(" / ".join(quoted.get(measure, "–") for measure in TESTED) if quoted else "")
+    return Table(header, rows, _caveats(findings, names))
 
 
 def _caveats(findings: Findings, names: list[str]) -> str:
-    return " ".join(dict.fromkeys(f"† {caveat}" for name in names if (caveat := findings.methods[name].caveat)))
+    caveats = dict.fromkeys(findings.methods[name].caveat for name in names)
+    return " ".join(f"† {caveat}" for caveat in caveats if caveat)
 
 
 def _own_camera(findings: Findings, last: Comparison) -> Table:
-    def gain(scores: Any, baseline: Any, found: Difference) -> Score:
+    def cells(scores: Any, baseline: Any, gain: Difference | None) -> list[Any]:
         low, high = gap_interval(scores, baseline)
         bounds = "n/a" if math.isnan(low) else f"{points(low)}, {points(high)}"
-        return Score(points(found.size, found.verdict), bounds, found.verdict)
+        return [
+            f"{100 * scores.mean_ap:.1f}",
+            Score(points(gain.size, gain.verdict), bounds, gain.verdict) if gain else "",
+        ]
 
-    rows, plain = [], findings.methods["euclidean"].scores
+    plain = findings.methods["euclidean"].scores
+    rows = []
     for name in findings.ranking():
-        scores = findings.methods[name].scores
-        if fair := scores.own_camera_last:
-            row: list[Any] = [
-                _marked(findings.methods[name]),
-                percentages(scores, "mAP")[0],
-                "",
-                percentages(fair, "mAP")[0],
-                "",
-            ]
+        method = findings.methods[name]
+        if method.scores.own_camera_last:
+            gain = fair_gain = None
             if name != "euclidean":
-                row[2] = gain(scores, plain, findings.compared(name, "euclidean", printed=True)["mAP"])
-                row[4] = gain(fair, plain.own_camera_last, last.printed(name, "mAP"))
-            rows.append(row)
+                gain = findings.compared(name, "euclidean", printed=True)["mAP"]
+                fair_gain = last.printed(name, "mAP")
+            fair = cells(method.scores.own_camera_last, plain.own_camera_last, fair_gain)
+            rows.append([method.marked_label, *cells(method.scores, plain, gain), *fair])
     header = ["", "mAP", "Gain", "Own camera last", "Gain"]
     return Table(header, rows, _caveats(findings, findings.ranking()), "lclcl", "Euclidean distance")
 

@@ -12,8 +12,8 @@ from reidlib.data.synthetic import drawn_pedestrians
 from reidlib.explorer.html import render
 from reidlib.explorer.images import Images, Photos, described
 from reidlib.explorer.pages import write_rank_lists
+from reidlib.report.results.record import Result, records_in
 from reidlib.report.site.notebooks import TEMPLATES, title_of
-from reidlib.report.study.record import Result, records_in
 
 
 def write_site(

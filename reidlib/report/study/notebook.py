@@ -3,41 +3,42 @@
 from __future__ import annotations
 
 import io
-import json
-import os
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from reidlib import aliases
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, collected_warnings
 from reidlib.data.dataset import Dataset, Split, digest
-from reidlib.data.files import replacing
 from reidlib.data.load import load
 from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.data.synthetic import drawn_pedestrians
-from reidlib.methods.pipeline import Pipeline, settings, why_not
+from reidlib.methods.pipeline import Pipeline, run, settings, why_not
 from reidlib.methods.pool import Pool
-from reidlib.report.figures import style
-from reidlib.report.study.prose import comparison_phrase, formatted
-from reidlib.report.study.record import Record, Result, records_in
-from reidlib.report.study.timing import timed
+from reidlib.report import released, style
+from reidlib.report.results.prose import comparison_phrase, formatted
+from reidlib.report.results.record import Record, Result, records_in, remove_record
+from reidlib.report.study.analysis import census
+from reidlib.report.study.choice import chosen
 from reidlib.scoring.compare import TESTED, Comparison
+from reidlib.scoring.evaluate import Scorer
+from reidlib.scoring.protocol import Protocol
 from reidlib.scoring.scores import Scores
 from reidlib.selection.validation import sample_people
 
-SAMPLE_ABOVE, SAMPLE_TO = 25_000, 12_000
-CHOICE = "chosen-data.json"
+SAMPLE_ABOVE, SAMPLE_TO = 25_000, 12_000  # images
+TOP = 10
+PICTURE = 64, 160  # pixels
+SCREEN_DPI, PRINT_DPI = 150, 220
 
 
 class Study:
@@ -51,19 +52,25 @@ class Study:
     notebook : str
         The notebook's file name, without `.ipynb`.
     data : path, or dict of arguments for `reidlib.load`, optional
-        By default what the first notebook was last given, and at first the synthetic pedestrians.
+        By default the first notebook's, and at first the synthetic pedestrians.
     out : path, optional
-        The run's folder. By default `$REIDLIB_OUT`, or else `../build/lab`.
+        The run's folder. By default the first notebook's, and at first `$REIDLIB_OUT`, or else `../build/lab`.
     images : path, optional
         A folder of photographs, for the rank lists.
     table : str, default "beyond"
-        The report's table for the methods that this notebook scores. The default is the table of later methods.
+        The report's table for the methods that this notebook scores. A new name makes a table of its own.
+    first : bool, default False
+        Have the other notebooks follow this one's `data`, `out` and `images`. Results on other data are then removed.
 
     Attributes
     ----------
     data : Dataset
+    name, out
+        The data's name, and the run's folder.
     query, gallery, train : Split
         Those of `data`. `train` may be None.
+    record
+        What has been found so far: `.methods` by name, and `.skipped`, the reasons for what could not run.
 
     Examples
     --------
@@ -74,6 +81,8 @@ class Study:
     >>> study.save()
     """
 
+    shared_steps = SimpleNamespace(in_use=nullcontext)  # a cache, which released notebooks still ask for
+
     def __init__(
         self,
         notebook: str,
@@ -82,49 +91,83 @@ class Study:
         images: str | None = None,
         *,
         table: str | None = None,
+        first: bool = False,
     ) -> None:
         style.apply()
-        self.notebook, self._table = notebook, table
-        self.out = Path(out or os.environ.get("REIDLIB_OUT") or "../build/lab").expanduser()
-        data, images = _one_choice(self.out, notebook, data, images)
-        source: Mapping[str, Any] = data if isinstance(data, Mapping) else {"path": data}
-        self.name = "synthetic pedestrians" if data is None else Path(source["path"]).name.removesuffix(".npz")
-        with collected_warnings() as doubts:
-            self.data, self._drawings = drawn_pedestrians() if data is None else (load(**source), {})
+        self.notebook = notebook
+        self.record = Record("")
+        self._table = table
+        first = first or notebook == released.NOTEBOOKS[0]
+        choice = chosen(data, images, out, first)
+        self.out = Path(str(choice.out))
+        self._photos = PhotoFolder(Path(choice.images)) if choice.images else None
+        if choice.data is None:
+            self.name = "synthetic pedestrians"
+            self.data, self._drawings = drawn_pedestrians()
+        else:
+            source = choice.data if isinstance(choice.data, Mapping) else {"path": choice.data}
+            self.name = Path(source["path"]).name.removesuffix(".npz")
+            self._drawings = {}
+            with self._recording_warnings():
+                self.data = load(**source)
         self.query, self.gallery, self.train = self.data.query, self.data.gallery, self.data.train
-        self.record = Record(digest(self.data), data_name=self.name)
-        self.shared_steps = SimpleNamespace(in_use=nullcontext)  # released notebooks ask for this
-        self._photos = PhotoFolder(Path(images).expanduser()) if images else None
-        for doubt in doubts:
-            self._warn(doubt)
+        self.record.data_hash = digest(self.data)
+        if first:
+            Scorer(self.query, self.gallery)  # only data that can be scored replaces the last choice
+            choice.remember()
+            for other in records_in(self.out).keys() - self._on_this_data():
+                remove_record(self.out, other)
 
     def __repr__(self) -> str:
-        tested = "one pool of {1:,} test" if self.data.one_pool else "{0:,} queries, {1:,} gallery"
-        sizes = f"{tested.format(len(self.query), len(self.gallery))} and {len(self.train or ()):,} training"
-        return f"{self.name}: {sizes} images of {self.query.features.shape[1]:,} numbers each"
+        tested = f"{len(self.query):,} queries, {len(self.gallery):,} gallery"
+        if self.data.one_pool:
+            tested = f"one pool of {len(self.gallery):,} test"
+        width = self.query.features.shape[1]
+        return f"{self.name}: {tested} and {len(self.train or ()):,} training images of {width:,} numbers each"
+
+    def census(self) -> pd.DataFrame:
+        """Count each split's images, people, cameras and junk, and record what the paper says of the data."""
+        counts = census(self.data)
+        self.note(
+            **{f"{split}_{name}": count for split, row in counts.items() for name, count in row.items()},
+            data_name=self.name,
+            synthetic=self.data.synthetic,
+            drawn=bool(self._drawings),
+            one_pool=self.data.one_pool,
+            dimensions=self.query.features.shape[1],
+            has_cameras=self.query.cameras is not None,
+            has_junk=counts["gallery"]["junk"] > 0,
+        )
+        table = pd.DataFrame(counts).T
+        return table.drop("query").rename({"gallery": "pool"}) if self.data.one_pool else table
 
     @cached_property
     def sample(self) -> Dataset:
         """The data for sweeps over many settings: all of it, or random identities if it is very large."""
 
         def cut(*splits: Split) -> list[Split]:
-            large = sum(map(len, splits)) > SAMPLE_ABOVE
-            return sample_people(list(splits), SAMPLE_TO) if large else list(splits)
+            return sample_people(list(splits), SAMPLE_TO) if sum(map(len, splits)) > SAMPLE_ABOVE else list(splits)
 
         tested = cut(self.gallery) if self.data.one_pool else cut(self.query, self.gallery)
-        query, gallery, images = tested[0], tested[-1], sum(map(len, tested))
         train = cut(self.train)[0] if self.train else None
-        if gallery is self.gallery and train is self.train:
+        if tested[-1] is self.gallery and train is self.train:
             return self.data
+        images = sum(map(len, tested))
         self.note(sampled_test=images, sampled_train=len(train or ()))
         self.say(f"Sweeps use a sample of identities: {images:,} test images.")
-        return Dataset(query, gallery, train, self.data.synthetic)
+        return Dataset(tested[0], tested[-1], train, self.data.synthetic)
+
+    def evaluate(self, method: Pipeline | Iterable[Array]) -> Scores:
+        """Score a pipeline, or blocks of distances, on `sample`. As a step of a sweep, it gets no row in a table."""
+        query, gallery = self.sample.query, self.sample.gallery
+        blocks = run(method, Pool.of(query, gallery, self.sample.train)) if isinstance(method, Pipeline) else method
+        return Scorer(query, gallery).score(blocks, quiet=True)
 
     def score(
         self,
         name: str,
         label: str,
-        method: Pipeline | Callable[[], Any],
+        method: Pipeline | Callable[[], Any] | None,
         *,
         table: str | None = None,
         on_sample: bool = False,
@@ -138,8 +181,9 @@ class Study:
         ----------
         name, label : str
             What the prose and `results.json` call it, and what tables print.
-        method : Pipeline, or function without arguments
+        method : Pipeline, function without arguments, or None
             A function returns distances of shape (queries, gallery), or an iterator over blocks of their rows.
+            None takes the method of that name out again.
         table : str, default the notebook's
         on_sample : bool, default False
             Score on `sample`.
@@ -148,40 +192,47 @@ class Study:
         caveat : str, optional
             A sentence that tables and charts print beside the method.
         alone : bool, default False
-            Says that a function answers each query without the others, for the advice in the conclusions.
+            Says that it answers each query without the others, for the advice in the conclusions.
 
         Returns
         -------
         Scores or None
             None if this data cannot support the pipeline. The reason is recorded instead.
         """
+        self.record.methods.pop(name, None)
+        if method is None:
+            self.record.pairs = [pair for pair in self.record.pairs if name not in pair]
+            return None
         data = self.sample if on_sample else self.data
+        pool = Pool.of(data.query, data.gallery, data.train)
+        used = {}
         if isinstance(method, Pipeline):
-            if not self.can_run(name, why_not(method, Pool.of(data.query, data.gallery, data.train)), label):
+            if not self.can_run(name, why_not(method, pool), label):
                 return None
             alone = alone or method == Pipeline(metric=method.metric)
-        earlier_seconds = time.perf_counter() - started if started else 0.0
-        found = timed(method, data)
-        for doubt in found.warnings:
-            self._warn(doubt)
-        if any(result.label == label for other, result in self.record.methods.items() if other != name):
+            used = settings(method)
+        started = started or time.perf_counter()
+        with self._recording_warnings():
+            scorer = Scorer(data.query, data.gallery, Protocol(top=TOP, own_camera_last=pool.cameras is not None))
+            scores = scorer.score(run(method, pool) if isinstance(method, Pipeline) else method(), leaks_checked=True)
+        seconds = time.perf_counter() - started
+        if label in self.scores(*self.record.methods):
             label = f"{label} ({name})"
-        table = table or self._table or aliases.undeclared_table(self.notebook, name)
-        used = settings(method) if isinstance(method, Pipeline) else {}
-        self.record.methods[name] = Result(
-            label, found.scores, earlier_seconds + found.seconds, used, table, caveat, alone
-        )
-        return found.scores
+        table = table or self._table or released.undeclared_table(self.notebook, name)
+        self.record.methods[name] = Result(label, scores, seconds, used, table, caveat, alone)
+        return scores
 
     def can_run(self, name: str, reason_not: str | None, label: str | None = None) -> bool:
         """True if there is no reason not to. Otherwise say why, here and through `\\unlessleftout{name}`."""
+        self.record.skipped.pop(name, None)
         if reason_not:
             self.record.skipped[name] = reason_not
-            self.say(f"*{label or name.capitalize()} is left out: {reason_not}.*")
+            self.record.labels[name] = label or name.capitalize()
+            self.say(f"*{self.record.labels[name]} is left out: {reason_not}.*")
         return not reason_not
 
     def scores(self, *names: str) -> dict[str, Scores]:
-        """Those of the named methods that ran, by label."""
+        """The `Scores` of those of the named methods that ran, by label."""
         methods = self.record.methods
         return {methods[name].label: methods[name].scores for name in names if name in methods}
 
@@ -198,14 +249,17 @@ class Study:
         label = {name: method.label for name, method in self.record.methods.items()}
         pairs = [*((name, baseline) for name in names), *also]
         self.record.pairs += [pair for pair in pairs if pair not in self.record.pairs]
-        if baseline in label and (shown := [(label[a], label[b]) for a, b in pairs if a in label and b in label]):
-            scores = self.scores(baseline, *(name for pair in pairs for name in pair))
-            tested = [(name, label[baseline]) for name in list(scores)[1:]] + shown
-            display(table := Comparison(scores, label[baseline], tested))
-            phrases = {
-                (a, b): comparison_phrase({m: table.printed(a, m, b) for m in TESTED}, f"*{b}*") for a, b in shown
-            }
-            self.say("\n".join(f"- **{a}** {phrase}." for (a, _), phrase in phrases.items()))
+        shown = [(label[a], label[b]) for a, b in pairs if a in label and b in label]
+        if baseline not in label or not shown:
+            return
+        scores = self.scores(baseline, *(name for pair in pairs for name in pair))
+        table = Comparison(scores, label[baseline], [(name, label[baseline]) for name in list(scores)[1:]] + shown)
+        display(table)
+        lines = []
+        for name, against in shown:
+            differences = {measure: table.printed(name, measure, against) for measure in TESTED}
+            lines.append(f"- **{name}** {comparison_phrase(differences, f'*{against}*')}.")
+        self.say("\n".join(lines))
 
     def note(self, format: str = "", /, **values: Any) -> None:
         """Record values for the prose, which reads each as `\\result{name}`.
@@ -224,33 +278,32 @@ class Study:
         for name, value in values.items():
             if format and value is not None:
                 formatted(value, format)  # so that a wrong one fails in this cell
-            self.record.notes[name], self.record.formats[name] = value, format or aliases.undeclared_format(name)
+            self.record.notes[name] = value
+            self.record.formats[name] = format or released.undeclared_format(name)
 
     def say(self, markdown: str) -> None:
         """Show a computed sentence in the notebook."""
         display(Markdown(markdown))
 
-    def show(self, name: str, figure: Figure, description: str | None = None) -> None:
-        """Show a matplotlib figure, and save it for the report as `figures/<name>.pdf` and `.png`.
+    def show(self, name: str | None, figure: Figure, description: str | None = None) -> None:
+        """Show a matplotlib figure and, unless the name is None, save it as `figures/<name>.pdf` and `.png`.
 
         `description` is for readers who cannot see it. By default it is the figure's label, or made from its axes'.
         """
-        Record("", figures=[name]).require_own_names(self.notebook, self._others)
-        self.record.figures.append(name)
         if self.data.synthetic:
-            figure.suptitle("synthetic data", x=0.995, y=0.995, ha="right", color=style.GREY, size=7, style="italic")
-            if isinstance(layout := figure.get_layout_engine(), ConstrainedLayoutEngine):
-                layout.set(rect=(0, 0, 1, 1 - 0.11 / figure.get_figheight()))  # a strip of its own
-        folder, png = self.out / "figures", io.BytesIO()
-        folder.mkdir(parents=True, exist_ok=True)
-        figure.savefig(png, dpi=150)
-        figure.set_layout_engine("none")  # laid out once is enough
-        figure.savefig(folder / f"{name}.pdf", dpi=220, metadata={"CreationDate": None})
-        (folder / f"{name}.png").write_bytes(png.getvalue())
-        plotted = [f"{axes.get_ylabel()} against {axes.get_xlabel()}" for axes in figure.axes if axes.get_xlabel()]
-        display(
-            Image(png.getvalue(), alt=description or figure.get_label() or f"A plot of {'; '.join(plotted) or name}")
-        )
+            style.mark_as_synthetic(figure)
+        png = io.BytesIO()
+        figure.savefig(png, dpi=SCREEN_DPI)
+        if name:
+            Record("", figures=[name]).require_own_names(self.notebook, self._others)
+            self.record.figures.append(name)
+            folder = self.out / "figures"
+            folder.mkdir(parents=True, exist_ok=True)
+            figure.set_layout_engine("none")  # laid out once is enough
+            figure.savefig(folder / f"{name}.pdf", dpi=PRINT_DPI, metadata={"CreationDate": None})
+            (folder / f"{name}.png").write_bytes(png.getvalue())
+        plotted = "; ".join(f"{a.get_ylabel()} against {a.get_xlabel()}" for a in figure.axes if a.get_xlabel())
+        display(Image(png.getvalue(), alt=description or figure.get_label() or f"A plot of {plotted or name}"))
 
     def picture(self, split: Split, row: int) -> Array | None:
         """The image's photograph, of shape (height, width, 3), or None if there is none to show."""
@@ -258,8 +311,9 @@ class Study:
         if self._photos is None:
             return self._drawings.get(name)
         try:
-            if path := self._photos.find(name):
-                return np.asarray(open_photo(path).resize((64, 160)))
+            path = self._photos.find(name)
+            if path:
+                return np.asarray(open_photo(path).resize(PICTURE))
             problem = f"found no photograph {name}, or several" if name else "the data names no photographs"
         except InputError as error:
             problem = str(error)
@@ -268,35 +322,27 @@ class Study:
         return None
 
     def save(self) -> None:
-        """Write the record, in place of this notebook's last one."""
+        """Write the record, in place of this notebook's last one and of the figures that only that one had."""
         self.record.require_own_names(self.notebook, self._others)
+        self.record.data_name = self.name
+        remove_record(self.out, self.notebook, but_figures=self.record.figures)
         self.record.write(self.out / "records" / f"{self.notebook}.json")
+
+    def _on_this_data(self) -> dict[str, Record]:
+        return {name: r for name, r in records_in(self.out).items() if r.data_hash == self.record.data_hash}
 
     @cached_property
     def _others(self) -> dict[str, Record]:
-        records = records_in(self.out).items()
-        return {name: r for name, r in records if name != self.notebook and r.data_hash == self.record.data_hash}
+        return {name: record for name, record in self._on_this_data().items() if name != self.notebook}
+
+    @contextmanager
+    def _recording_warnings(self) -> Iterator[None]:
+        with collected_warnings() as messages:
+            yield
+        for message in messages:
+            self._warn(message)
 
     def _warn(self, message: str) -> None:
         if message not in self.record.warnings:
             self.record.warnings.append(message)
             print(f"Warning: {message}")
-
-
-def _one_choice(out: Path, notebook: str, data: Any, images: Any) -> tuple[Any, Any]:
-    """The first notebook's data and photographs serve every other that names none. Paths come back absolute."""
-    if isinstance(data, str | os.PathLike):
-        if not (path := Path(data).expanduser().absolute()).exists():
-            hint = "; a relative path starts from the notebook's folder" * (not Path(data).expanduser().is_absolute())
-            raise InputError(f"{path}: no such file or folder{hint}")
-        data = str(path)
-    images = images and str(Path(images).expanduser().absolute())
-    if "REIDLIB_SHARED" in os.environ:  # a whole run tells every notebook
-        return data, images
-    if notebook.startswith("01_"):
-        with replacing(out / CHOICE) as scratch:
-            scratch.write_text(json.dumps([data, images], default=str), "utf-8")
-    elif data is None and (out / CHOICE).exists():
-        data, first_images = json.loads((out / CHOICE).read_text("utf-8"))
-        images = images or first_images
-    return data, images

@@ -4,18 +4,20 @@ import json
 import platform
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import reidlib
 from reidlib.report.latex.macros import macros
-from reidlib.report.latex.tables import Table
+from reidlib.report.latex.tables import Table, all_tables
+from reidlib.report.results.claims import check_claims
+from reidlib.report.results.findings import Findings
+from reidlib.report.results.headline import headline
+from reidlib.report.results.record import Result
 from reidlib.report.steps import PACKAGES
-from reidlib.report.study.claims import check_claims
-from reidlib.report.study.findings import Findings
-from reidlib.report.study.headline import headline
+from reidlib.report.study.notebook import Study
+from reidlib.scoring import storage
 from reidlib.scoring.markup import strict_json
 from reidlib.scoring.scores import Scores
-from reidlib.scoring.storage import summarise
 
 FORMAT_VERSION = 1
 TITLES = {
@@ -26,6 +28,28 @@ TITLES = {
     "claims": "The original study's findings, checked",
 }
 TIMED = "timed_"  # notes that differ from run to run
+
+
+class Summary(NamedTuple):
+    headline: str
+    ranked: list[Result]
+    baseline: Result
+    tables: dict[str, Table]
+    left_out: dict[str, str]
+
+
+def summarise(study: Study, *notebooks: str) -> Summary:
+    """Gather the records of the run, among which must be those of `notebooks`, and write the tables and results.
+
+    It gives the `.headline`; the `.ranked` methods and their `.baseline`, for `figures.ranking`; the `.tables` by
+    name; and what was `.left_out`, with the reasons.
+    """
+    findings = Findings(study.out, study.record.data_hash, notebooks)
+    tables = all_tables(findings)
+    write_summary(findings, tables, study.out)
+    ranked = [findings.methods[name] for name in findings.ranking()]
+    left_out = {findings.labels.get(name, name): reason for name, reason in findings.skipped.items()}
+    return Summary(headline(findings), ranked, findings.methods["euclidean"], tables, left_out)
 
 
 def write_summary(findings: Findings, tables: dict[str, Table], out: Path) -> None:
@@ -62,7 +86,7 @@ def _results(findings: Findings) -> dict[str, Any]:
             for name, against in pairs
             for measure, difference in findings.compared(name, against).items()
         ],
-        "claims": [claim._asdict() for claim in check_claims(findings)],
+        "claims": [{"quoted": c.quoted, "found": c.found, "verdict": c.verdict} for c in check_claims(findings)],
         "notes": {name: _plain(value) for name, value in notes.items() if not name.startswith(TIMED)},
         "left_out": findings.skipped,
         "warnings": findings.warnings,
@@ -73,8 +97,8 @@ def _results(findings: Findings) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """`Scores` spelt out, and anything else as it is."""
-    if isinstance(value, dict | list):
-        return (
-            {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else list(map(_plain, value))
-        )
-    return summarise(value, intervals=True, every_ap=True) if isinstance(value, Scores) else value
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return storage.summarise(value, intervals=True, every_ap=True) if isinstance(value, Scores) else value

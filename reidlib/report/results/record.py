@@ -1,17 +1,20 @@
 """What one notebook leaves in the run's folder for the summary."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from reidlib import aliases
 from reidlib.checks.errors import InputError, reading
 from reidlib.data.files import replacing
+from reidlib.report import released
 from reidlib.scoring.scores import Scores
 from reidlib.scoring.storage import restore, store
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+SAME_MAP = 5e-4  # two runs of one method differ by less
 
 
 @dataclass
@@ -26,6 +29,10 @@ class Result:
     caveat: str = ""
     alone: bool = False  # whether it answers each query without the others
 
+    @property
+    def marked_label(self) -> str:
+        return f"{self.label} †" if self.caveat else self.label
+
 
 @dataclass
 class Record:
@@ -38,6 +45,7 @@ class Record:
     formats: dict[str, str] = field(default_factory=dict)  # of those notes that have one
     figures: list[str] = field(default_factory=list)
     data_name: str = ""
+    labels: dict[str, str] = field(default_factory=dict)  # of what was skipped
 
     def require_own_names(self, notebook: str, others: dict[str, "Record"]) -> None:
         """All notebooks share the report's names. Two may record the same thing, but not two things by one name."""
@@ -45,9 +53,9 @@ class Record:
             taken = {*self.figures} & {*other.figures}
             taken |= (self.notes.keys() & other.methods) | (other.notes.keys() & self.methods)
             taken |= {n for n in self.notes.keys() & other.notes if _dump(self.notes[n]) != _dump(other.notes[n])}
-            if not {notebook, owner} <= {*aliases.NOTEBOOKS}:  # these score a baseline again, at the study's setting
+            if not {notebook, owner} <= {*released.NOTEBOOKS}:  # these score a baseline again, at the study's setting
                 both = {n: (self.methods[n], other.methods[n]) for n in self.methods.keys() & other.methods}
-                taken |= {n for n, (a, b) in both.items() if abs(a.scores.mean_ap - b.scores.mean_ap) > 5e-4}
+                taken |= {n for n, (a, b) in both.items() if abs(a.scores.mean_ap - b.scores.mean_ap) > SAME_MAP}
             if taken:
                 raise InputError(f"{notebook} uses the name {min(taken)!r}, which is taken by {owner}; choose another")
 
@@ -59,13 +67,14 @@ class Record:
     def read(cls, path: Path) -> "Record":
         with reading(path):
             content = json.loads(path.read_text("utf-8"), object_hook=_from_json)
-            if (version := content.pop("format_version")) > FORMAT_VERSION:
+            version = content.pop("format_version")
+            if version > FORMAT_VERSION:
                 raise InputError("written by a later reidlib; run its notebook again")
             if version == 1:
-                content["formats"] = {name: aliases.undeclared_format(name) for name in content["notes"]}
+                content["formats"] = {name: released.undeclared_format(name) for name in content["notes"]}
                 content["pairs"] = [(name, "euclidean") for name in content["methods"] if name != "euclidean"][:1]
             content["methods"] = {
-                name: Result(**{"table": aliases.undeclared_table(path.stem, name)} | method)
+                name: Result(**{"table": released.undeclared_table(path.stem, name)} | method)
                 for name, method in content["methods"].items()
             }
             return cls(**content)
@@ -73,6 +82,15 @@ class Record:
 
 def records_in(out: Path) -> dict[str, Record]:
     return {path.stem: Record.read(path) for path in sorted((out / "records").glob("*.json"))}
+
+
+def remove_record(out: Path, notebook: str, but_figures: Collection[str] = ()) -> None:
+    path = out / "records" / f"{notebook}.json"
+    if path.exists():
+        for name, kind in product(Record.read(path).figures, ("pdf", "png")):
+            if name not in but_figures:
+                (out / "figures" / f"{name}.{kind}").unlink(missing_ok=True)
+        path.unlink()
 
 
 def _dump(content: Any) -> str:

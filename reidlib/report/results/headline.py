@@ -2,9 +2,8 @@
 
 import math
 
-from reidlib.report.study.facts import gap_interval
-from reidlib.report.study.findings import Findings
-from reidlib.report.study.prose import points
+from reidlib.report.results.findings import Findings, gap_interval
+from reidlib.report.results.prose import points
 
 BASELINE = "euclidean"
 ONLY_FEATURES = (BASELINE, "unit-length", "rerank", "k-reciprocal", "nfc", "cheb-gr")  # no cameras or training set
@@ -12,21 +11,20 @@ ONLY_FEATURES = (BASELINE, "unit-length", "rerank", "k-reciprocal", "nfc", "cheb
 
 def headline(findings: Findings) -> str:
     winner, *rest = findings.ranking()
-    label, score = (
-        findings.methods[winner].label,
-        {name: f"{r.scores.mean_ap:.1%}" for name, r in findings.methods.items()},
-    )
+    best, plain = findings.methods[winner], findings.methods[BASELINE].scores
     if winner == BASELINE:
-        said = f"No method has a higher mAP than plain Euclidean distance, at {score[winner]}."
+        said = f"No method has a higher mAP than plain Euclidean distance, at {plain.mean_ap:.1%}."
     else:
         gain = findings.compared(winner, BASELINE, printed=True)["mAP"]
-        low, high = gap_interval(findings.methods[winner].scores, findings.methods[BASELINE].scores)
+        low, high = gap_interval(best.scores, plain)
         bounds = "" if math.isnan(low) else f" (95% interval {points(low)} to {points(high)})"
-        said = f"{label} has the highest mAP: {score[winner]}, against {score[BASELINE]} for Euclidean distance. "
         sure = "a clear gain" if gain.verdict == "better" else "which could be chance"
-        said += f"That is {points(gain.size, gain.verdict)} points{bounds}, {sure}."
-        if last := findings.with_own_camera_last:
-            left = last.printed(winner, "mAP")
+        said = (
+            f"{best.label} has the highest mAP: {best.scores.mean_ap:.1%}, against {plain.mean_ap:.1%} for Euclidean "
+            f"distance. That is {points(gain.size, gain.verdict)} points{bounds}, {sure}."
+        )
+        if findings.with_own_camera_last:
+            left = findings.with_own_camera_last.printed(winner, "mAP")
             said += f" With the query's own camera ranked last for both, it is {points(left.size, left.verdict)}."
     if rest and rest[0] != BASELINE:
         lead = findings.compared(winner, rest[0], printed=True)["mAP"]

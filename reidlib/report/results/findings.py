@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from reidlib import aliases
 from reidlib.checks.errors import InputError
-from reidlib.report.study.record import Record, Result, records_in
+from reidlib.report import released
+from reidlib.report.results.record import Result, records_in
 from reidlib.scoring.compare import TESTED, Comparison, Difference
+from reidlib.scoring.scores import Scores
+from reidlib.scoring.uncertainty import interval
 
 
 class Findings:
@@ -18,15 +21,21 @@ class Findings:
     A table's baseline is that of its first comparison.
     """
 
-    def __init__(self, out: Path, data_hash: str, notebooks: Iterable[str] = aliases.NOTEBOOKS) -> None:
+    def __init__(self, out: Path, data_hash: str, notebooks: Iterable[str] = released.NOTEBOOKS) -> None:
         self.data_hash = data_hash
         self.methods: dict[str, Result] = {}
         self.notes: dict[str, Any] = {}
         self.formats: dict[str, str] = {}
         self.skipped: dict[str, str] = {}
+        self.labels: dict[str, str] = {}
         records = records_in(out)
         order = list(dict.fromkeys([*notebooks, *records]))
-        _require_all_on_this_data(out, order, records, data_hash)
+        stale = [name for name in order if name not in records or records[name].data_hash != data_hash]
+        if stale:
+            raise InputError(
+                f"first run {', '.join(sorted(stale))}, as {out} holds no record of them on this notebook's data. "
+                "Set data in the first notebook only, and run them in order"
+            )
         for number, notebook in enumerate(order):
             record = records[notebook]
             record.require_own_names(notebook, {earlier: records[earlier] for earlier in order[:number]})
@@ -34,6 +43,7 @@ class Findings:
             self.notes |= record.notes
             self.formats |= record.formats
             self.skipped |= record.skipped
+            self.labels |= record.labels
         self.warnings = list(dict.fromkeys(warning for record in records.values() for warning in record.warnings))
         declared = [(a, b) for notebook in order for a, b in records[notebook].pairs]
         unknown = sorted({name for pair in declared for name in pair} - {*self.methods, *self.skipped})
@@ -44,10 +54,13 @@ class Findings:
         self._tested: dict[tuple[str, str], Comparison] = {}
         for table in dict.fromkeys(result.table for result in self.methods.values()):
             names = [name for name, result in self.methods.items() if result.table == table]
-            further = [(a, b) for a, b in declared + aliases.PAIRS if a in names and b in self.methods]
-            baseline, *names = self.rows[table] = list(dict.fromkeys([b for _, b in further[:1]] + names))
-            pairs = self.pairs[table] = list(dict.fromkeys([(name, baseline) for name in names] + further))
-            scores = {name: self.methods[name].scores for pair in [(baseline,), *pairs] for name in pair}
+            further = [(a, b) for a, b in declared + released.PAIRS if a in names and b in self.methods]
+            baseline = further[0][1] if further else names[0]
+            others = [name for name in names if name != baseline]
+            pairs = list(dict.fromkeys([(name, baseline) for name in others] + further))
+            scores = {name: self.methods[name].scores for name in chain([baseline], *pairs)}
+            self.rows[table] = [baseline, *others]
+            self.pairs[table] = pairs
             self._tested |= dict.fromkeys(pairs, Comparison(scores, baseline, pairs))
 
     def compared(self, name: str, against: str, printed: bool = False) -> dict[str, Difference]:
@@ -65,7 +78,8 @@ class Findings:
     @cached_property
     def with_own_camera_last(self) -> Comparison | None:
         """Every ranked method against Euclidean distance, as one family. None without cameras."""
-        found = {name: last for name in self.ranking() if (last := self.methods[name].scores.own_camera_last)}
+        last = {name: self.methods[name].scores.own_camera_last for name in self.ranking()}
+        found = {name: scores for name, scores in last.items() if scores}
         return Comparison(found, "euclidean") if "euclidean" in found and len(found) > 1 else None
 
     def ranking(self) -> list[str]:
@@ -74,17 +88,6 @@ class Findings:
         return sorted(whole, key=lambda name: -round(whole[name], 9))
 
 
-def _require_all_on_this_data(out: Path, notebooks: list[str], records: dict[str, Record], data_hash: str) -> None:
-    if missing := [notebook for notebook in notebooks if notebook not in records]:
-        raise InputError(
-            f"first run {', '.join(missing)}, as {out} holds no record of them; or run them all with: reidlib report"
-        )
-    if any(record.data_hash != data_hash for record in records.values()):
-        ran: dict[str, list[str]] = {}
-        for notebook, record in records.items():
-            which = "this notebook's data" if record.data_hash == data_hash else "other data"
-            ran.setdefault(f"{record.data_name} ({which})".lstrip(), []).append(notebook)
-        said = "; ".join(f"{', '.join(names)} on {data}" for data, names in ran.items())
-        raise InputError(
-            f"the notebooks ran on different data: {said}. Set data in the first notebook only, and run them in order"
-        )
+def gap_interval(first: Scores, second: Scores, measure: str = "mAP") -> tuple[float, float]:
+    """Of the first's lead over the second, on the same queries."""
+    return interval(first.per_query(measure) - second.per_query(measure), first.query_ids)

@@ -7,5 +7,5 @@ SCORES = {
     "rerank": {"rank1": "56.5", "mAP": "61.7"},
 }
 OTHER = {"variance_kept": "94", "clusters": "60", "k1": "9", "k2": "3", "lambda_low": "0.1", "lambda_high": "0.3"}
-SETTING = {"k1": 9, "k2": 3, "lambda_value": 0.3}
 IMAGES = {"query": 1400, "gallery": 5328, "train": 7368}
+SETTING = {"k1": 9, "k2": 3, "lambda_value": 0.3}  # released notebooks read this

@@ -14,11 +14,17 @@ def seconds(duration: float) -> str:
     return f"{duration:,.0f}" if duration >= 9.95 else f"{duration:#.2g}"
 
 
+def _by_type(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.2g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
 FORMATS: dict[str, Callable[[Any], str]] = {
     "percent": "{:.1%}".format,
     "points": lambda fraction: points(fraction).removeprefix("+"),
     "signed points": points,
-    "": lambda value: format(value, "," if isinstance(value, int) else ".2g" if isinstance(value, float) else ""),
+    "": _by_type,
 }
 
 

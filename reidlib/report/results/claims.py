@@ -2,22 +2,23 @@
 
 from typing import NamedTuple
 
-from reidlib.report.study import original
-from reidlib.report.study.facts import gap_interval
-from reidlib.report.study.findings import Findings
-from reidlib.report.study.prose import comparison_phrase, points
-from reidlib.scoring.compare import TESTED, with_interval
+from reidlib.report.results import original
+from reidlib.report.results.findings import Findings, gap_interval
+from reidlib.report.results.prose import comparison_phrase, points
+from reidlib.scoring.compare import TESTED, Comparison, with_interval
 
 HOLDS, FAILS, UNKNOWN = "holds", "does not hold", "cannot tell on this data"
 NEGLIGIBLE = 0.01  # "no better" holds if a gain of this much is ruled out
 CLOSE = 0.02  # in mAP, for "close to the best setting"
 LOW_CORRELATION = 0.1
+NEARLY_CUBIC = 2.5
 
 
 class Claim(NamedTuple):
     quoted: str
     found: str
     verdict: str
+    timed: str = ""  # more of what was found, which differs from run to run
 
 
 def check_claims(findings: Findings) -> list[Claim]:
@@ -40,7 +41,7 @@ def check_claims(findings: Findings) -> list[Claim]:
         "and its lead narrows as k grows.": _reranking(findings),
         "Tuning on the training set comes close to the best test setting.": _tuning(findings),
         "Mahalanobis distance may be a better base for re-ranking (suggested, not tried).": (
-            _differs(findings, "rerank-mahalanobis", "better", "rerank", "a Euclidean base")
+            _differs(findings, "rerank-mahalanobis", "better", "rerank", "a Euclidean base", "With shrinkage, it")
         ),
         "Mahalanobis distance costs about N³, against N² for Euclidean and N² log N for re-ranking.": _cost(findings),
     }
@@ -59,15 +60,25 @@ def _baseline(findings: Findings) -> tuple[str, str]:
 
 
 def _differs(
-    findings: Findings, name: str, expected: str, against: str = "euclidean", other: str = "Euclidean"
+    findings: Findings,
+    name: str,
+    expected: str,
+    against: str = "euclidean",
+    other: str = "Euclidean",
+    subject: str = "It",
 ) -> tuple[str, str]:
     """Holds if a measure clearly differs in the expected direction, and neither does in the other."""
     if name not in findings.methods:
         return _not_run(findings, name)
     differences = findings.compared(name, against, printed=True)
     clear = {difference.verdict for difference in differences.values()} - {"unclear"}
-    verdict = UNKNOWN if len(clear) != 1 else HOLDS if expected in clear else FAILS
-    return f"It {comparison_phrase(differences, other)}.", verdict
+    found = f"{subject} {comparison_phrase(differences, other)}."
+    if len(clear) == 1:
+        return found, HOLDS if expected in clear else FAILS
+    alone = Comparison({n: findings.methods[n].scores for n in (against, name)}, against)
+    if not clear and any(alone.difference(name, measure).verdict != "unclear" for measure in TESTED):
+        found += " By itself the difference is clear, but not once its table's other tests are allowed for."
+    return found, UNKNOWN
 
 
 def _no_better(findings: Findings, name: str) -> tuple[str, str]:
@@ -84,9 +95,12 @@ def _gain_ruled_out(findings: Findings, name: str, against: str) -> bool:
 
 
 def _after_pca(findings: Findings) -> tuple[str, str]:
-    if "pca-mahalanobis" in findings.methods and not findings.notes["pca_cuts"]:
+    if "pca-mahalanobis" not in findings.methods:
+        return _not_run(findings, "pca-mahalanobis")
+    if not findings.notes["pca_cuts"]:
         return "There are too few dimensions or training images for PCA to cut anything.", UNKNOWN
-    return _no_better(findings, "pca-mahalanobis")
+    found, verdict = _no_better(findings, "pca-mahalanobis")
+    return f"PCA keeps {findings.notes['variance_kept_share']:.1%} of the variance. {found}", verdict
 
 
 def _low_covariance(findings: Findings) -> tuple[str, str]:
@@ -128,18 +142,22 @@ def _tuning(findings: Findings) -> tuple[str, str]:
         if notes["plain_leaders"] == 1:
             tie = "The training set is nearly solved before re-ranking"
         return f"{tie}. The verdict is on that plain search; ours, on a set made harder, ends {gap}.", verdict
-    verdict = HOLDS if notes["tuning_gap"] <= CLOSE else FAILS if notes["tuning_gap_low"] > CLOSE else UNKNOWN
-    return f"The chosen setting is {gap}.", verdict
+    found = f"The chosen setting is {gap}."
+    if notes["tuning_gap"] <= CLOSE:
+        return found, HOLDS
+    return found, FAILS if gap_interval(notes["ceiling"], notes["at_choice"])[0] > CLOSE else UNKNOWN
 
 
-def _cost(findings: Findings) -> tuple[str, str]:
+def _cost(findings: Findings) -> tuple[str, ...]:
     if "mahalanobis" not in findings.methods:
         return _not_run(findings, "mahalanobis")
-    if (exponent := findings.notes.get("timed_mahalanobis_exponent")) is None:
+    exponent = findings.notes.get("timed_mahalanobis_exponent")
+    if exponent is None:
         return "There are too few images to time its growth.", UNKNOWN
-    if exponent < 2.5:
-        return "From a quarter of the images to all, its time grew far more slowly than N³.", FAILS
-    return "From a quarter of the images to all, its time grew about as N³ does.", HOLDS
+    measured = f" The measured exponent is {exponent:.1f}."
+    if exponent < NEARLY_CUBIC:
+        return "From a quarter of the images to all, its time grew far more slowly than N³.", FAILS, measured
+    return "From a quarter of the images to all, its time grew about as N³ does.", HOLDS, measured
 
 
 def _not_run(findings: Findings, name: str) -> tuple[str, str]:

@@ -1,0 +1,3 @@
+"""What the first release's `reidlib` script starts."""
+
+from reidlib.commands.main import main as main
