@@ -126,8 +126,8 @@ class Dataset:
         Parameters
         ----------
         **arrays
-            Named `{query,gallery,train,multi_query}_{features,ids,cameras,files,clothes,tracks,dates}`, and shaped as in
-            `Split`. Only the features and ids of the queries and the gallery are needed. For one pool, name those
+            Named `{query,gallery,train,multi_query}_{features,ids,cameras,files,clothes,tracks,dates}`, and shaped as
+            in `Split`. Only the features and ids of the queries and the gallery are needed. For one pool, name those
             plain `features`, `ids` and so on. `distances` may stand in place of the features.
         save_to : path, optional
         synthetic : bool, default False
