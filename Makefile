@@ -12,7 +12,7 @@ export REPORT_DATA := $(value DATA)
 export REPORT_IMAGES := $(value IMAGES)
 export REPORT_OUT := $(value OUT)
 
-.PHONY: sample report test lab lint bench bench-pages bench-report notebooks
+.PHONY: sample screenshot report test lab lint bench bench-pages bench-report notebooks
 
 report: $(READY)
 	@$(BIN)python -m reidlib report --out="$$REPORT_OUT" $${REPORT_IMAGES:+--images="$$REPORT_IMAGES"} \
@@ -23,6 +23,10 @@ sample: $(READY)
 	$(BIN)python -m reidlib report --out=build/sample -- "$$REPORT_DATA"
 	cp build/sample/report.pdf docs/sample-report.pdf
 	cp build/sample/figures/headline.png docs/headline.png
+
+# The README's picture of the explorer. It needs chromium and its driver.
+screenshot: $(READY)
+	$(BIN)python -m tests.screenshot
 
 test: $(READY)
 	$(BIN)python -m pytest --nbval --nbval-current-env notebooks tests

@@ -1,0 +1,26 @@
+"""Remake the README's picture of the explorer, from the synthetic pedestrians: make screenshot"""
+
+import tempfile
+from pathlib import Path
+
+import reidlib
+from reidlib.data.synthetic import drawn_pedestrians
+from reidlib.explorer.pages import write_rank_lists
+from tests.browser import Browser
+
+PICTURE = Path(__file__).parents[1] / "docs/explorer.png"
+SCREEN = (1080, 540)
+
+if __name__ == "__main__":
+    data, drawings = drawn_pedestrians()
+    methods = {"Euclidean": reidlib.Pipeline(), "Re-ranked": reidlib.Pipeline(rerank="k-reciprocal", k1=9, k2=3)}
+    results = {label: method.evaluate(data, top=10) for label, method in methods.items()}
+    with tempfile.TemporaryDirectory() as folder, Browser() as browser:
+        page = Path(folder, "explorer.html")
+        write_rank_lists(page, "drawn pedestrians", data, results, drawings)
+        browser.resize(SCREEN)
+        browser.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
+        browser.visit(page, "#sort=gain&show=rescued")
+        browser.execute_script("document.forms[0].scrollIntoView(); scrollBy(0, 45)")
+        browser.until(lambda: all(browser.each("article:nth-child(-n + 2) img", "complete")))
+        browser.save_screenshot(PICTURE)
