@@ -4,7 +4,7 @@ Data flows one way, from features to distances to scores:
 
 - `load` or `Dataset.from_arrays` gives a `Dataset` of `Split`s.
 - `distances` and `rerank` take features. `Pipeline` is any method, your own included, and `auto` chooses one.
-  `GalleryIndex` answers queries one at a time.
+  `tune` chooses `rerank`'s settings, and `GalleryIndex` answers queries one at a time.
 - `identify` names queries from a gallery of known individuals.
 - Without labels, `cluster` groups images, and `jaccard` feeds DBSCAN.
 - `evaluate` gives `Scores`, and `compare` tests whether they differ. `compare_runs` makes a paper's main table.
@@ -26,7 +26,6 @@ The examples throughout assume `import reidlib`, and this small synthetic data s
 from pkgutil import resolve_name as _resolve
 from typing import TYPE_CHECKING
 
-from reidlib import aliases as aliases
 from reidlib import compat
 from reidlib.checks.errors import InputError, InputWarning
 from reidlib.data.dataset import Dataset, Split
@@ -43,6 +42,7 @@ from reidlib.scoring.scores import Scores
 from reidlib.selection.automatic import Choice, auto
 from reidlib.selection.clustering import cluster
 from reidlib.selection.names.identify import Names, identify
+from reidlib.selection.tuning import Tuning, tune
 
 if TYPE_CHECKING:
     from reidlib.methods.metrics.mahalanobis import Mahalanobis
@@ -65,6 +65,7 @@ __all__ = [
     "Pipeline",
     "Scores",
     "Split",
+    "Tuning",
     "auto",
     "cluster",
     "compare",
@@ -79,6 +80,7 @@ __all__ = [
     "load",
     "rerank",
     "rerank_blocks",
+    "tune",
 ]
 
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import PurePath
+from posixpath import dirname
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,13 @@ def name_queries(queries: Split, known: Split, options: Namespace) -> tuple[str,
     visits = None
     if options.tracks:
         if queries.tracks is None:
-            folders = [str(PurePath(str(name)).parent) for name in asked]
-            if set(folders) == {"."} or not options.queries.is_dir():
+            if not options.queries.is_dir() or "/" not in str(asked):
                 raise InputError("the queries have no tracks; add a track column, or give each visit a folder")
-            queries = replace(queries, tracks=folders)
+            queries = replace(queries, tracks=[dirname(name) or name for name in asked])
         firsts, visits = np.unique(track_starts(queries), return_inverse=True)
         asked = queries.tracks[firsts].tolist()
+        if len(set(asked)) < len(asked):  # the numbers restart in each camera
+            asked = [f"{queries.cameras[row]}/{queries.tracks[row]}" for row in firsts]
     names = identify(queries.features, known, tracks=visits, false_alarm=options.false_alarm)
 
     answers = []

@@ -46,7 +46,7 @@ def run(options: Namespace) -> None:
     photos = photo_folder_for(options, options.out, options.save_index)
     outputs = [options.out, options.save_index, options.html]
     known = _known(options, outputs)
-    queries = images_at(options.queries, options, outputs).query
+    queries = images_at(options.queries, options, outputs, like=known.made_by).query
     if options.names:
         summary, answers = name_queries(queries, known.gallery, options)
     else:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,70 @@ def test_the_picked_threshold_lets_in_about_that_share_of_strangers(cli, flags):
     assert 0.05 < np.mean([bool(answer["hits"]) for answer in answers]) < 0.16
 
 
+@pytest.mark.parametrize("labels", ["the same", "other"])
+@pytest.mark.parametrize("flags", [[], ["--save-index", "g.index"]])
+def test_a_metric_is_learnt_again_without_the_held_out_strangers(cli, refusal, flags, labels):
+    rng = np.random.default_rng(0)
+    ids = np.repeat(np.arange(200), 4)
+    features = rng.normal(size=(200, 120))[ids] + rng.normal(size=(800, 120))
+    known = reidlib.Split(features[:200], ids[:200])
+    with pytest.warns(reidlib.InputWarning, match="also in the training set"):
+        reidlib.Dataset(known, known, replace(known, ids=known.ids + (1000 if labels == "other" else 0))).save("k.npz")
+    np.save("strangers.npy", features[200:])
+    out = cli("search", "k.npz", "strangers.npy", "--metric", "xqda", "--false-alarm", 0.1, "--json", *flags)[1]
+    assert 0.02 < np.mean([bool(answer["hits"]) for answer in json.loads(out)["queries"]]) < 0.2
+    if flags:
+        assert "learnt from its own individuals" in refusal("search", "g.index", "strangers.npy", "--false-alarm", 0.1)
+
+
+def test_distances_and_thresholds_name_their_unit(cli):
+    _, out, err = cli("search", "g.npy", "q.npy", "--metric", "cosine", "--threshold", 0.2, "--json")
+    assert json.loads(out)["unit"] == "2(1 − cos)"
+    assert "threshold 0.2 (2(1 − cos))" in err
+
+
+def test_a_failed_search_replaces_no_index(cli, refusal):
+    cli("search", "g.npy", "q.npy", "--save-index", "g.index")
+    before = Path("g.index").read_bytes()
+    np.save("narrow.npy", np.ones((2, 3)))
+    assert "dimensions" in refusal("search", "q.npy", "narrow.npy", "--save-index", "g.index", "--force")
+    assert "two identities" in refusal(*"search q.npy q.npy --save-index g.index --force --false-alarm 0.1".split())
+    assert Path("g.index").read_bytes() == before
+
+
+def test_cameras_are_centred_before_a_competition_that_ignores_them(cli, refusal, small):
+    flags = "--centre-cameras", "--rerank", "competition"
+    features, cameras = (
+        np.concatenate([vars(s)[key] for s in (small.query, small.gallery)]) for key in ("features", "cameras")
+    )
+    for camera in (0, 1):
+        features[cameras == camera] -= features[cameras == camera].mean(axis=0)
+    expected = reidlib.Pipeline(rerank="competition").distances(features[:60], features[60:]).argmin(axis=1)
+    answers = json.loads(cli("search", "a.npz", "a.npz", *flags, "--json")[1])["queries"]
+    assert [answer["hits"][0]["row"] for answer in answers] == expected.tolist()
+    assert "cameras for both splits" in refusal("search", "a.npz", "q.npy", *flags)
+
+
+def test_names_in_the_csv_the_json_and_the_page(cli, small):
+    status, out, err = cli("search", "a.npz", "a.npz", "--names", "names.csv", "--json", "--html", "names.html")
+    names, lines = reidlib.identify(small.query.features, small.gallery), rows(Path("names.csv").read_text("utf-8-sig"))
+    assert (status, list(lines[0])) == (0, ["query", "best", "probability", "name", "others"])
+    assert names.summary in err
+    assert "query/59.jpg" in Path("names.html").read_text("utf-8")
+    for row, (line, answer) in enumerate(zip(lines, json.loads(out)["queries"], strict=True)):
+        best, *others = names.candidates[row].tolist()
+        assert (line["query"], line["best"], answer["others"]) == (f"query/{row}.jpg", str(best), others)
+        assert line["others"] == "; ".join(map(str, others))
+        assert float(line["probability"]) == answer["probability"] == pytest.approx(names.probability[row], abs=1e-4)
+        assert line["name"] == (line["best"] if names.probability[row] >= 0.5 else "")
+
+
+def test_a_track_is_a_camera_and_a_number(cli, small):
+    np.savez("visits.npz", features=small.gallery.features[:4], cameras=[2, 2, 1, 1], tracks=[7, 7, 7, 3])
+    answers = json.loads(cli("search", "a.npz", "visits.npz", "--names", "n.csv", "--tracks", "--json")[1])["queries"]
+    assert [(answer["query"], answer["name"]) for answer in answers] == [("2/7", 0), ("1/7", 0), ("1/3", 0)]
+
+
 def test_a_saved_index_is_a_gallery(cli, small):
     first = cli("search", "a.npz", "q.npy", "--metric", "xqda", "--k1", 9, "--save-index", "any name")[1]
     again = rows(cli("search", "any name", "q.npy")[1])
@@ -110,6 +175,13 @@ def test_cluster_scores_itself_with_identities_and_never_uses_them(cli, arrays, 
         ("search a.npz q.npy --false-alarm 0.1 --rerank k-reciprocal", "depends on the other queries"),
         ("search g.npy q.npy --top 0", "--top must be"),
         ("search g.npy q.npy --rerank gcr --save-index x", "an index is k-reciprocal"),
+        ("search g.npy q.npy --names n.csv", "at least two known individuals"),
+        ("search a.npz q.npy --names q.npy --force", "is an input"),
+        ("search a.npz q.npy --names n.csv --metric xqda", "learns its own method"),
+        ("search a.npz q.npy --names n.csv --threshold 0", "learns its own method"),
+        ("search a.npz a.npz --names n.csv --tracks", "the queries have no tracks"),
+        ("search a.npz q.npy --tracks", "needs --names"),
+        ("search a.npz q.npy --false-alarm 0", "between 0 and 1"),
         ("search g.npy absent.npy", "no such file"),
     ],
 )

@@ -1,5 +1,8 @@
+import copy
 import errno
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -10,16 +13,14 @@ from sklearn.preprocessing import FunctionTransformer
 
 import reidlib
 from reidlib import GalleryIndex, Pipeline
-from reidlib.methods.index import encoded
+from reidlib.methods.index.file import checksums, write_index
 from reidlib.methods.metrics import METRICS
 from reidlib.selection.validation import score
 from tests import definitions
 from tests.methods.test_reciprocal import pools
 
 
-@pytest.mark.parametrize("exact_up_to", [0, 400])
-def test_index_answers_each_query_independently(small, exact_up_to, monkeypatch):
-    monkeypatch.setattr(encoded, "EXACT_UP_TO", exact_up_to)
+def test_index_answers_each_query_independently(small):
     index, queries = reidlib.GalleryIndex(small.gallery.features, 9, 3), small.query.features
     together = index.distances(queries)
     np.testing.assert_allclose(np.vstack([index.distances(query) for query in queries]), together, atol=1e-5)
@@ -37,10 +38,10 @@ def test_index_of_a_tiny_gallery_uses_what_there_is(gallery, k2):
 
 
 @pytest.mark.parametrize(("k1", "k2", "lambda_value"), [(9, 3, 0.3), (20, 6, 0), (4, 1, 0.7)])
-def test_index_follows_its_definition(small, k1, k2, lambda_value, monkeypatch):
-    monkeypatch.setattr(encoded, "EXACT_UP_TO", 0)
+def test_index_follows_its_definition(small, k1, k2, lambda_value):
     q, g = small.query.features[:12], small.gallery.features
-    expected = [definitions.indexed(query, g, k1, k2, lambda_value) for query in q]
+    faded = 1 - (1 - lambda_value) * min(len(g) / (10 * k1), 1)
+    expected = [definitions.indexed(query, g, k1, k2, faded) for query in q]
     np.testing.assert_allclose(reidlib.GalleryIndex(g, k1, k2, lambda_value).distances(q), expected, atol=1e-5)
 
 
@@ -52,21 +53,64 @@ def test_index_gains_most_of_what_reranking_does():
     assert alone - plain > (batch - plain) / 2 > 0.01
 
 
-@pytest.mark.parametrize("size", [3, 30, 180])
-def test_a_tiny_gallery_answers_as_reranking_each_query_alone(small, size):
-    q, g = small.query.features[:4], small.gallery.features[:size]
-    expected = np.vstack([definitions.rerank(query[None], g, 20, 6, 0.3) for query in q])
-    np.testing.assert_allclose(GalleryIndex(g).distances(q), expected, atol=1e-5)
+@pytest.mark.parametrize("people", [2, 5, 12, 30])
+@pytest.mark.parametrize("each", [1, 3])
+def test_a_tiny_gallery_finds_its_match(people, each):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(people, 32))
+    gallery = np.repeat(centres, each, axis=0) + 0.5 * rng.normal(size=(people * each, 32))
+    rows = GalleryIndex(gallery).search(centres + 0.5 * rng.normal(size=centres.shape), 1)[1]
+    assert (rows.ravel() // each).tolist() == list(range(people))
+
+
+@pytest.mark.parametrize(("size", "k1"), [(199, 20), (200, 20), (400, 20), (399, 60), (400, 60)])
+def test_one_more_image_moves_no_threshold(size, k1):
+    data = reidlib.demo()
+    index, queries = GalleryIndex(data.gallery.features[:size], k1), data.query.features[:60]
+    before = np.median(index.search(queries, 1)[0])
+    index.add(data.gallery.features[size])
+    assert np.median(index.search(queries, 1)[0]) == pytest.approx(before, rel=0.05)
+
+
+def test_above_400_images_nothing_fades():
+    features = np.random.default_rng(0).normal(size=(402, 4))
+    expected = definitions.indexed(features[0], features[1:], 50, 6, 0.3)
+    np.testing.assert_allclose(GalleryIndex(features[1:], 50).distances(features[0])[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [3, 180])
+def test_one_row_at_another_scale_is_warned_of(small, size):
+    index, row = GalleryIndex(small.gallery.features[:size]), small.query.features[0]
+    for use in (index.distances, index.blocks, index.add, lambda query: index.search(query, 1)):
+        with pytest.warns(reidlib.InputWarning, match="the scales are unequal"):
+            use(row / np.linalg.norm(row))
+    with pytest.warns(reidlib.InputWarning, match="the scales are unequal"):
+        reidlib.distances([row / np.linalg.norm(row)], small.gallery.features[:size])
+
+
+def test_threads_add_search_and_save_at_once(tmp_path):
+    features = np.random.default_rng(0).normal(size=(60, 6))
+    index = GalleryIndex(features[:20], files=range(20), ids=range(20), lambda_value=1)
+
+    def enrol(row):
+        index.add(features[row], files=[row], ids=[row])
+        assert index.distances(features[:2]).shape[1] > 20
+        assert index.ids[index.search(features[row], 1)[1].item()] == row
+        index.save(tmp_path / "a")
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(enrol, range(20, 60)))
+    loaded = GalleryIndex.load(tmp_path / "a")
+    assert loaded.files[loaded.search(features, 1)[1].ravel()].tolist() == list(map(str, range(60)))
+    assert len(copy.deepcopy(index)) == 60
 
 
 @given(pools, st.integers(1, 12), st.integers(1, 5), st.integers(1, 9))
 def test_after_adding_it_answers_as_a_fresh_index_even_among_ties(pool, k1, k2, step):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(encoded, "EXACT_UP_TO", 0)
-        grown = GalleryIndex(pool[:1], k1, k2)
-        for start in range(1, len(pool), step):
-            grown.add(pool[start : start + step])
-        np.testing.assert_allclose(grown.distances(pool + 1), GalleryIndex(pool, k1, k2).distances(pool + 1), atol=1e-5)
+    grown = GalleryIndex(pool[:1], k1, k2)
+    for start in range(1, len(pool), step):
+        grown.add(pool[start : start + step])
+    np.testing.assert_allclose(grown.distances(pool + 1), GalleryIndex(pool, k1, k2).distances(pool + 1), atol=1e-5)
 
 
 @pytest.mark.parametrize("metric", [*METRICS, PCA(20)], ids=str)
@@ -98,6 +142,34 @@ def test_a_metric_that_would_need_a_pickle_is_refused(tmp_path, small):
 def saved(tmp_path, small):
     GalleryIndex(small.gallery.features).save(tmp_path / "gallery.index")
     return tmp_path / "gallery.index"
+
+
+def test_a_save_that_would_undo_another_is_refused(saved, small):
+    link = saved.with_name("link")
+    link.symlink_to(saved)
+    first, second = GalleryIndex.load(saved), GalleryIndex.load(link)
+    for index, row in ((first, 0), (first, 1), (second, 2)):
+        index.add(small.query.features[row])
+    first.save(saved)
+    first.save(link)
+    with pytest.raises(reidlib.InputError, match="has changed since it was loaded"):
+        second.save(saved)
+    second.save(saved.with_name("elsewhere"))
+    assert len(GalleryIndex.load(saved)) == len(small.gallery) + 2
+
+
+def test_of_two_saves_at_the_same_moment_one_is_refused(saved, small):
+    """Each `write_index` stands for a process: it takes only the lock on the folder."""
+
+    def save(row):
+        index = GalleryIndex(small.gallery.features[row:])
+        together.wait()
+        return write_index(saved, index, before)
+
+    before, together = checksums(saved), Barrier(2)
+    with ThreadPoolExecutor(2) as threads:
+        saves = [threads.submit(save, row) for row in (1, 2)]
+    assert {type(save.exception()) for save in saves} == {type(None), reidlib.InputError}
 
 
 def test_a_full_disk_leaves_the_old_file(saved, monkeypatch):

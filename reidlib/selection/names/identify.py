@@ -40,6 +40,13 @@ class Names:
         The share of held-out images of known individuals whose first candidate was right, if there were any.
     summary : str
         How that was checked, and what to expect, in a few sentences.
+
+    Examples
+    --------
+    >>> known = reidlib.Split([[0], [1], [2], [20], [21], [22]], ["a", "a", "a", "b", "b", "b"])
+    >>> names = reidlib.identify([[21.5], [-50]], known)
+    >>> names.candidates.tolist(), names.named.tolist()
+    ([['b', 'a'], ['a', 'b']], [True, False])
     """
 
     candidates: Array
