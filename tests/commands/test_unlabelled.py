@@ -95,9 +95,11 @@ def test_distances_and_thresholds_name_their_unit(cli):
 def test_a_failed_search_replaces_no_index(cli, refusal):
     cli("search", "g.npy", "q.npy", "--save-index", "g.index")
     before = Path("g.index").read_bytes()
-    np.save("narrow.npy", np.ones((2, 3)))
+    np.save("narrow.npy", np.eye(3))
     assert "dimensions" in refusal("search", "q.npy", "narrow.npy", "--save-index", "g.index", "--force")
-    assert "two identities" in refusal(*"search q.npy q.npy --save-index g.index --force --false-alarm 0.1".split())
+    assert "two identities" in refusal(
+        *["search", "q.npy", "q.npy", "--save-index", "g.index", "--force", "--false-alarm", "0.1"]
+    )
     assert Path("g.index").read_bytes() == before
 
 

@@ -42,9 +42,11 @@ def trial(features: Array, people: Array, occasion_folds: Array, learn: bool) ->
     person_folds = rng.permutation(people.max() + 1)[people] % FOLDS
     results = []
     for fold in progress(range(FOLDS), "Checking on held-out images"):
-        rest = (person_folds != fold) & (occasion_folds != fold)
+        rest = person_folds != fold
+        if (occasion_folds[rest] != fold).any():  # in a tiny gallery, nothing else might be left
+            rest &= occasion_folds != fold
         asked = rng.permutation(np.flatnonzero(~rest))[:MOST_ASKED]
-        if rest.any() and asked.size:
+        if asked.size:
             rows, distances = candidates(features[asked], features[rest], people[rest], learn)
             truth = people[asked]
             results.append((truth, ~np.isin(truth, people[rest]), people[rest][rows[:, 0]] == truth, distances))

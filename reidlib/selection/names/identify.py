@@ -1,5 +1,7 @@
 """`identify`: a name or none for each query, and the chance that it is right."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +19,10 @@ from reidlib.selection.thresholds import check_rate, threshold_among
 
 CLEAR_GAIN = 1.645  # standard errors: a one-sided sign test at 5%
 FEWEST_RIGHT = 3  # held-out images, from which to learn what a right name looks like
+# Without those, a name's distance must be this many standard deviations below those of strangers.
+ROUGH_DEVIATIONS = 1.5
+ROUGH_SLOPE = 2  # log odds for each standard deviation
+LEAST_SPREAD = 0.02  # of the mean distance, as a few held-out images may hardly differ
 STRANGER_SHARE = 1 / 3  # of the queries, as the probabilities assume
 
 
@@ -124,35 +130,32 @@ def identify(
     if occasion != "day":
         summary += " No days could be held out, so expect fewer right names, and trust them less, on another day."
 
-    probability, against, held_out_against = _calibrated(checked, distances)
-    named = probability >= 0.5
+    against, held_out_against = _log_odds_against(checked, distances)
+    named = against <= 0
     if false_alarm:
         strangers = len(set(checked.people[~enrolled]))
         threshold, remark = threshold_among(held_out_against[~enrolled], strangers, false_alarm, FOLDS)
         named = against < threshold
         summary += f" {remark}"
-    return Names(known.ids[rows], labelled[rows], probability, named, learn, expected, summary)
+    return Names(known.ids[rows], labelled[rows], expit(-against), named, learn, expected, summary)
 
 
-def _calibrated(checked: Trial, distances: Array) -> tuple[Array, Array, Array]:
-    """Each query's probability, and the log odds against each query and each held-out image.
+def _log_odds_against(checked: Trial, distances: Array) -> list[Array]:
+    """Of each query's best name, and of each held-out image's.
 
     They are by logistic regression on the nearest individual's distance, and its lead on the next.
     """
     from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import scale
 
-    tried, width = checked.distances.shape
-    inputs = scale(np.diff(np.vstack([checked.distances, distances[:, :width]]), prepend=0))
+    queries = len(distances)
+    inputs = np.diff(np.vstack([distances[:, : checked.distances.shape[1]], checked.distances]), prepend=0)
+    inputs -= inputs[queries:].mean(axis=0)
+    inputs /= inputs[queries:].std(axis=0) + (LEAST_SPREAD * checked.distances.mean() or 1)
     if checked.right.sum() >= FEWEST_RIGHT:
         share = checked.stranger.mean()
         weights = np.where(checked.stranger, STRANGER_SHARE / share, (1 - STRANGER_SHARE) / (1 - share))
-        against = LogisticRegression().fit(inputs[:tried], ~checked.right, weights).decision_function(inputs)
-        probability = expit(-against)
+        against = LogisticRegression().fit(inputs[queries:], ~checked.right, weights).decision_function(inputs)
     else:
         warn("too few individuals have two images that match, so the probabilities are rough; add more of each")
-        # A wrong name looks like a stranger's, so of the queries, the share that does not look so is right.
-        is_held_out = np.arange(len(inputs)) < tried
-        against = LogisticRegression(class_weight="balanced").fit(inputs, is_held_out).decision_function(inputs)
-        probability = 1 - np.exp(np.minimum(against, 0))
-    return probability[tried:], against[tried:], against[:tried]
+        against = ROUGH_SLOPE * (inputs[:, 0] + ROUGH_DEVIATIONS)
+    return np.split(against, [queries])
