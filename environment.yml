@@ -22,6 +22,7 @@ dependencies:
   - pandas>=2.2.2
   - papermill>=2.6
   - pillow>=10.3
+  - platformdirs>=4.0
   - psutil>=5.9.4
   - pytest>=8.2
   - ruff>=0.11

@@ -2,7 +2,7 @@
 
 Data flows one way, from features to distances to scores:
 
-- `load` or `Dataset.from_arrays` gives a `Dataset` of `Split`s.
+- `load` or `Dataset.from_arrays` gives a `Dataset` of `Split`s. `embed_photos` makes features.
 - `distances` and `rerank` take features. `Pipeline` is any method, your own included, and `auto` chooses one.
   `tune` chooses `rerank`'s settings, and `GalleryIndex` answers queries one at a time.
 - Without labels, `cluster` groups images, and `jaccard` feeds DBSCAN.
@@ -30,6 +30,7 @@ from reidlib.checks.errors import InputError, InputWarning
 from reidlib.data.dataset import Dataset, Split
 from reidlib.data.load import load
 from reidlib.data.synthetic import demo
+from reidlib.embed.features import embed_photos
 from reidlib.methods.functions import distance_blocks, distances, rerank, rerank_blocks
 from reidlib.methods.index.gallery import GalleryIndex
 from reidlib.methods.pipeline import Pipeline
@@ -71,6 +72,7 @@ __all__ = [
     "demo",
     "distance_blocks",
     "distances",
+    "embed_photos",
     "evaluate",
     "jaccard",
     "load",

@@ -4,9 +4,11 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from inspect import currentframe
 from pathlib import Path
 from textwrap import shorten
+from typing import Any
 
 from reidlib.checks.memory import free_memory
 
@@ -74,6 +76,14 @@ def require_memory(size: float, what: str, advice: str) -> None:
     free = free_memory() if size > ALWAYS_FITS else ALWAYS_FITS
     if size > free:
         raise TooLargeError(f"{what} needs {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; {advice}")
+
+
+def require_module(name: str, purpose: str, extra: str) -> Any:
+    """Import what only an optional extra installs."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise InputError(f'{purpose} needs {name}: run pip install ".[{extra}]" in a clone of reidlib') from error
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from reidlib.commands.flags import (
 )
 from reidlib.commands.matches import match_rows
 from reidlib.commands.scoring import print_json, scored
+from reidlib.data.photos import PhotoFolder
 from reidlib.data.spreadsheet import save_csv
 from reidlib.methods.pipeline import Pipeline, settings
 from reidlib.scoring.compare import with_interval
@@ -58,6 +59,8 @@ def run(options: Namespace) -> None:
         raise InputError("--top needs --matches FILE or --html FILE")
     loaded, pipeline, scores, groups = scored(options, options.data, options.distances, options.matches, options.html)
     data = loaded.data
+    if data.made_by and options.data.is_dir():
+        photo_folder = photo_folder or PhotoFolder(options.data)
     if options.protocol and not loaded.took_protocol:
         raise InputError(f"{options.data} has its own split, so --protocol does not apply")
     if options.matches:

@@ -15,11 +15,25 @@ from reidlib.methods.rerankers import RERANKERS
 from reidlib.scoring.protocol import AP_KINDS, CLOTHES
 
 Add = Callable[..., Any]
-DATA_HELP = "a folder, or a file: " + ", ".join(READERS)
+DATA_HELP = "labelled photographs, a folder of features, or a file: " + ", ".join(READERS)
 
 
 def path(text: str) -> Path:
     return Path(text).expanduser()  # make passes DATA=~/x on as it is
+
+
+def add_network_flags(add: Add) -> None:
+    add(
+        "--model",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="for photographs: a timm model, hf-hub:OWNER/NAME or an .onnx file (default resnet18); repeat for several",
+    )
+    add("--size", action="append", metavar="N", help="the network's input, as 154 or 256x128; once, or for each model")
+    add("--weights", type=path, metavar="FILE", help="for photographs: the .safetensors of reidlib embed --fine-tune")
+    add("--no-cache", action="store_true", help="neither reuse nor keep the features of photographs")
+    add("--skip-unreadable", action="store_true", help="leave out corrupt photographs, and name them")
 
 
 def add_data_flags(add: Add) -> None:
@@ -32,6 +46,13 @@ def add_data_flags(add: Add) -> None:
         action="store_true",
         help="replace each query by the mean of its identity's images from its camera",
     )
+    add_network_flags(add)
+
+
+def loading_of(options: Namespace) -> dict[str, Any]:
+    """The arguments of `load` that the data flags set."""
+    names = ("protocol", "ignore_cameras", "camera_from", "tracks", "multi_query")
+    return {name: getattr(options, name) for name in names if getattr(options, name)}
 
 
 def add_protocol_flags(add: Add) -> None:

@@ -3,11 +3,13 @@
 from argparse import Namespace
 
 from reidlib.checks.errors import InputError
-from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, path
+from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, loading_of, path
+from reidlib.commands.photographs import is_photographs, read_source, say
+from reidlib.data.dataset import Dataset
+from reidlib.data.holding_out import HELD_OUT, held_out
 
 SUMMARY = "run the whole study, and write its PDF, web page and results.json"
 EXAMPLES = ["PR_data --out build", "features.npz --images Market-1501"]
-LOADING = ("ignore_cameras", "camera_from", "tracks", "multi_query")
 
 
 def add_flags(add: Add) -> None:
@@ -22,8 +24,18 @@ def add_flags(add: Add) -> None:
 def run(options: Namespace) -> None:
     from reidlib.report.run import run_report
 
-    switches = {name: getattr(options, name) for name in LOADING if getattr(options, name)}
-    if options.data is None and (options.protocol or options.images or any(switches.values())):
+    def embed() -> Dataset:
+        data = read_source(options.data, options, [], **loading_of(options)).data
+        if data.train:
+            return data
+        say(HELD_OUT)
+        return held_out(data)[0]
+
+    loading = loading_of(options)
+    if options.data is None and (loading or options.images):
         raise InputError("--images and the flags about the data need DATA")
-    loading = {"protocol": options.protocol and str(options.protocol.absolute()), **switches}
-    run_report(options.data, loading, options.out, options.images, options.source, options.fresh)
+    loading["protocol"] = options.protocol and str(options.protocol.absolute())
+    if options.data and is_photographs(options.data):
+        run_report(options.data, {}, options.out, options.images or options.data, options.source, options.fresh, embed)
+    else:
+        run_report(options.data, loading, options.out, options.images, options.source, options.fresh)

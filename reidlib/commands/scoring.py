@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reidlib.checks.errors import InputError, about
-from reidlib.commands.flags import method_settings
-from reidlib.data.files import require_free
-from reidlib.data.load import Loaded, read
+from reidlib.commands.flags import loading_of, method_settings
+from reidlib.commands.photographs import read_source, say
+from reidlib.data.holding_out import HELD_OUT, held_out
+from reidlib.data.leaks import same_day_note
+from reidlib.data.load import Loaded
 from reidlib.data.names import letters, native_key
+from reidlib.methods.metrics import METRICS
 from reidlib.methods.pipeline import Pipeline
 from reidlib.methods.pool import Pool
 from reidlib.scoring.evaluate import Scorer
@@ -43,18 +46,16 @@ def scored(options: Namespace, source: Path, distances: Path | None, *outputs: P
     if field not in ("ids", "cameras", "clothes"):
         field = ""
     other_label = None if field else options.by or None
-    loaded = read(
-        source,
-        options.protocol,
-        options.ignore_cameras,
-        options.tracks,
-        options.multi_query,
-        distances,
-        options.camera_from,
-        other_label,
-    )
-    for output in filter(None, outputs):
-        require_free(output, options.force, loaded.files)
+    loaded = read_source(source, options, outputs, distances=distances, label=other_label, **loading_of(options))
+    data = loaded.data
+    if METRICS[options.metric or "euclidean"].needs and not data.train and (data.one_pool or data.made_by):
+        with about(source):
+            data, kept = held_out(data)
+        loaded = loaded._replace(data=data, query_labels=loaded.query_labels[kept] if other_label else None)
+        say(HELD_OUT)
+    same_day = same_day_note(data.query, data.gallery)
+    if same_day:
+        say(f"{source}: {same_day}")
     data = loaded.data
     with about(distances or source):
         labels: Any = getattr(data.query, field) if field else loaded.query_labels

@@ -1,20 +1,16 @@
 """What `search` and `cluster` share: features or photographs in, with or without identities, and a CSV out."""
 
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from reidlib.checks.arrays import Array
-from reidlib.commands.embed import require_extra
-from reidlib.commands.flags import Add, add_page_flags, path
+from reidlib.commands.flags import Add, add_network_flags, add_page_flags, path
+from reidlib.commands.photographs import read_source
 from reidlib.data.dataset import Dataset
-from reidlib.data.files import require_free
-from reidlib.data.load import read
 from reidlib.data.photos import PhotoFolder, is_photo, photos_under
-from reidlib.data.readers import ARRAY_SUFFIXES
 from reidlib.data.spreadsheet import save_csv, write_csv
 
 SOURCE_HELP = "a bare .npy, any layout that evaluate reads, or photographs (which need the embed extra)"
@@ -25,26 +21,12 @@ def add_shared_flags(add: Add) -> None:
     add("--json", action="store_true", help="print one JSON object instead of the CSV")
     add_page_flags(add)
     add("--force", action="store_true", help="overwrite the output files")
-    add("--model", metavar="NAME", help="for photographs: a timm backbone (default resnet18)")
-    add("--weights", type=path, metavar="FILE", help="for photographs: the .safetensors of reidlib embed --fine-tune")
+    add_network_flags(add)
 
 
 def images_at(source: Path, options: Namespace, outputs: Sequence[Path | None], like: Any = None) -> Dataset:
-    """Missing identities are −1. The outputs are refused if they are taken, or are among what is read."""
-    has_features = any(file.suffix.lower() in ARRAY_SUFFIXES for file in source.glob("*"))
-    photos = [source] if is_photo(source) else list(photos_under(source))
-    loaded = read(source, labelled=False) if has_features or not photos else None
-    inputs = loaded.files if loaded else [*photos, source / "images.csv", options.weights]
-    for output in filter(None, outputs):
-        require_free(output, options.force, inputs)
-    if loaded:
-        return loaded.data
-    require_extra()
-    from reidlib.embed.folders import list_photos
-    from reidlib.embed.run import embed
-
-    with tempfile.TemporaryDirectory() as scratch:
-        return embed(source, list_photos(source), Path(scratch), options.model, options.weights)[0]
+    """Missing identities are −1. See `read_source`."""
+    return read_source(source, options, outputs, like, labelled=False).data
 
 
 def photos_of(source: Path, given: PhotoFolder | None) -> PhotoFolder | None:

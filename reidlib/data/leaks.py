@@ -4,7 +4,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array, first_copies
 from reidlib.checks.errors import warn
-from reidlib.checks.labels import is_junk, joint_codes, shared_codes
+from reidlib.checks.labels import UNKNOWN_DAY, is_junk, joint_codes, shared_codes
 from reidlib.data.split import Split, person_camera_codes
 
 ONE_POOL = "to score a set against itself, give it once, as one pool (leave-one-out)"
@@ -18,12 +18,26 @@ def warn_of_copies(query: Split, gallery: Split, train: Split | None) -> None:
     if leaked:
         warn(f"{leaked:,} query or gallery images are also in the training set, which inflates the scores")
     if query is not gallery:
-        found = np.any([_finds_itself(code[:tests], query, gallery) for code in codes], axis=0).sum()
+        found = np.any([_has_match_alike(code[:tests], query, gallery) for code in codes], axis=0).sum()
         if found:
             warn(f"{found:,} queries have their own image in the gallery, where it counts as a match; {ONE_POOL}")
     widest = np.square(np.ptp(gallery.features, axis=0), dtype=np.float64).sum()  # no distance exceeds this
     if len(gallery) > 1 and widest < np.finfo(np.float32).tiny:
         warn("the gallery's features are all the same, or too small for float32 to tell apart; check or scale them")
+
+
+def same_day_note(query: Split, gallery: Split) -> str:
+    """What to say if matches from a query's own day count; otherwise empty."""
+    if query.dates is None or gallery.dates is None:
+        return ""
+    days = np.concatenate(shared_codes(query.dates, gallery.dates))
+    count = np.sum(_has_match_alike(days, query, gallery) & (query.dates != UNKNOWN_DAY))
+    if not count:
+        return ""
+    return (
+        f"{count:,} of {len(query):,} queries have a match from the same day, which flatters the score; "
+        "--camera-from date leaves those matches out"
+    )
 
 
 def _image_codes(splits: list[Split]) -> list[Array]:
@@ -38,12 +52,13 @@ def _image_codes(splits: list[Split]) -> list[Array]:
     return [by_features, np.where(unnamed, len(ids) + np.arange(len(ids)), by_name)]
 
 
-def _finds_itself(images: Array, query: Split, gallery: Split) -> Array:
-    """Whether each query has a copy in the gallery that scoring counts: of its identity, and not from its camera."""
+def _has_match_alike(alike: Array, query: Split, gallery: Split) -> Array:
+    """Whether a match that scoring counts shares each query's code. `alike` has the queries', then the gallery's."""
 
     def copies(labels: list[Array]) -> Array:
-        codes = joint_codes(images, np.concatenate(labels))
+        codes = joint_codes(alike, np.concatenate(labels))
         return np.bincount(codes[len(query) :], minlength=len(codes))[codes[: len(query)]]
 
-    ignored = 0 if query.cameras is None else copies(person_camera_codes(query, gallery))
+    itself = int(query is gallery)
+    ignored = itself if query.cameras is None else copies(person_camera_codes(query, gallery))
     return (copies(shared_codes(query.ids, gallery.ids)) > ignored) & ~is_junk(query.ids)

@@ -34,7 +34,7 @@ class Loaded(NamedTuple):
     files: list[Path]  # all that were read
     stored: Container
     took_protocol: bool
-    query_labels: Array | None  # the further label that was asked for
+    query_labels: Any  # the further label that was asked for
 
 
 def load(
@@ -143,7 +143,7 @@ def read(
             if tracks:
                 asked = asked[np.unique(track_starts(data.query))]
         data = data.averaged(tracks=tracks, multi_query=multi_query)
-    return Loaded(data, [*files, *protocols, *filter(None, [distances])], stored, bool(protocols), asked)
+    return Loaded(data, [*files, *protocols, *filter(None, [distances])], stored, bool(protocols or embedded), asked)
 
 
 def _protocols(names: Mapping[str, str], stored: Container, files: list[Path], given: Path | None) -> list[Path]:

@@ -1,1 +1,1 @@
-"""`reidlib embed`: photographs to features. Only this package imports PyTorch."""
+"""Photographs to features. PyTorch, ONNX Runtime and Pillow are imported only for use."""

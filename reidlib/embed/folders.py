@@ -1,6 +1,7 @@
 """The image folders of the public data sets, read as a table of photographs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, reading, warn
 from reidlib.checks.labels import JUNK, as_labels
 from reidlib.data.cuhk03 import read_split_file
-from reidlib.data.photos import PhotoFolder, is_photo, photos_under
+from reidlib.data.names import letters
+from reidlib.data.photos import PhotoFolder, files_under, is_photo, photos_under, system_folder
 from reidlib.data.readers import contents
 
 SPLIT_FOLDERS = {
@@ -23,17 +25,28 @@ SPLIT_FOLDERS = {
     "image_query": "query",
     "image_test": "gallery",
 }
-BENCHMARK_FOLDER = re.compile("train|val|test|query|gallery|probe", re.IGNORECASE)  # not the name of an individual
+SPLIT_WORDS = {"train", "val", "test", "query", "gallery", "probe"}
 CUHK03_NAME = re.compile(r"\d_\d{3}_\d_\d\d")
 IDENTITY_AND_CAMERA = re.compile(r"(-1|\d+)_c(\d+)", re.IGNORECASE)
 MSMT17_LINE = re.compile(r"(?P<path>(?:.*/)?\d+_\d+_(?P<camera>\d+)[_.]\S*)\s+(?P<id>-?\d+)")
+NUMBER = re.compile(r"-?\d*\.?\d+(?:[eE][+-]?\d+)?")
+BOX_COLUMNS = (
+    "left top right bottom",
+    "x1 y1 x2 y2",
+    "xmin ymin xmax ymax",
+    "x y w h",
+    "x y width height",
+    "left top width height",
+    "bbox",  # x, y, width and height in one cell
+    "box",
+)
 NUMBERED = "[0-9][0-9][0-9][0-9]_[0-9][0-9].*"
 
 Row = tuple[Any, ...]  # split, identity, camera and path
 
 
 def list_photos(folder: Path, protocol: Path | None = None, validation: bool = True) -> DataFrame:
-    """A row for each photograph, with its split, ids and path, and its cameras if they are known.
+    """A row for each photograph, with its split, ids and path, and whatever else is known of it.
 
     With `validation`, MSMT17's validation list joins the training set.
     """
@@ -45,6 +58,21 @@ def list_photos(folder: Path, protocol: Path | None = None, validation: bool = T
         if {split, "pool"}.isdisjoint(photos["split"]):
             raise InputError(f"{folder}: found no {split} photographs")
     return photos
+
+
+def census(folder: Path, read: list[Path]) -> str:
+    """How many photographs were read, and how many files of each kind were skipped."""
+    kinds: Counter[str] = Counter()
+    for path in set(files_under(folder)).difference(read):
+        hidden = system_folder(path, folder)
+        if hidden:
+            kinds[f"in {hidden}/"] += 1
+        elif is_photo(path):
+            kinds[f"{path.suffix.lower()} unreadable, unlisted or misnamed"] += 1
+        elif path.name != "images.csv":
+            kinds["hidden" if path.name.startswith(".") else path.suffix.lower() or "without a suffix"] += 1
+    skipped = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
+    return f"{folder}: read {len(read):,} photographs; skipped {skipped or 'no files'}"
 
 
 def _table(rows: Iterator[Row]) -> DataFrame:
@@ -70,33 +98,34 @@ def _has_layout(folder: Path) -> bool:
 
 def _from_plain(folder: Path) -> DataFrame:
     """One pool. A photograph's identity is the name of its subfolder, and a loose one has none."""
-    subfolders = {path: path.parent.relative_to(folder).parts for path in sorted(photos_under(folder))}
-    ids = {path: parts[0] if parts else str(JUNK) for path, parts in subfolders.items()}
-    paths = [path for path in ids if not ids[path].startswith(".")]
-    is_split = any(BENCHMARK_FOLDER.fullmatch(part) for path in paths for part in subfolders[path])
-    if is_split or all(CUHK03_NAME.fullmatch(path.stem) for path in paths):
+    paths = list(photos_under(folder))
+    if all(CUHK03_NAME.fullmatch(path.stem) for path in paths):
         raise InputError(
             f"{folder}: expected photographs, loose or in a folder for each individual; images.csv; or the folders of "
             "Market-1501, CUHK03-NP, MSMT17 or VeRi-776; CUHK03's own needs --protocol FILE"
         )
-    return DataFrame({"split": "pool", "ids": map(ids.get, paths), "path": paths}, dtype=object)
+    subfolders = [path.relative_to(folder).parts[:-1] for path in paths]
+    splits = [SPLIT_WORDS.intersection(map(str.lower, names)) for names in subfolders]
+    words = sorted(set().union(*splits))
+    if len(words) > 1 or all(splits):  # one such folder among others is an individual, called Val perhaps
+        raise InputError(
+            f"{folder}: folders called {' and '.join(words)} look like splits, and not individuals; name one of "
+            "them, list the photographs in images.csv (a benchmark's split may need --protocol FILE), or rename them"
+        )
+    ids = [names[0] if names else str(JUNK) for names in subfolders]
+    return DataFrame({"split": "pool", "ids": ids, "path": paths}, dtype=object)
 
 
 def _from_names(folder: Path) -> Iterator[Row]:
     for name, split in SPLIT_FOLDERS.items():
-        strays = []
         for path in sorted(filter(is_photo, (folder / name).glob("*"))):
             fields = IDENTITY_AND_CAMERA.match(path.name)
             if fields:
                 yield split, int(fields[1]), int(fields[2]), path
-            else:
-                strays.append(path)
-        if strays:
-            warn(f"ignored {len(strays):,} images that are not named like 0001_c1…, such as {strays[0]}")
 
 
 def _from_table(table: Path) -> DataFrame:
-    columns = {field: stored.read() for field, stored in contents(table).items() if " " not in field}
+    columns = {field: stored.read() for field, stored in contents(table).items()}
     if "files" not in columns:
         raise InputError(f"{table}: there is no file column")
     columns |= {field: as_labels(columns[field], field) for field in columns.keys() & {"ids", "cameras"}}
@@ -106,7 +135,24 @@ def _from_table(table: Path) -> DataFrame:
         paths.append(table.parent / name if (table.parent / name).is_file() else available.find(name))
         if paths[-1] is None:
             raise InputError(f"{table}: the photograph {name!r} is missing, or several have that name")
-    return DataFrame({"split": "pool", "ids": JUNK, **columns, "path": paths})
+    return DataFrame({"split": "pool", "ids": JUNK, **columns, "path": paths, "box": _boxes(columns, table)})
+
+
+def _boxes(columns: dict[str, Array], table: Path) -> list[list[int]] | None:
+    """Left, top, right and bottom for each row; nothing for a row whose box is blank."""
+    named = {re.sub("^column(b?box(?=.))?", "", letters(name)): columns[name] for name in columns}
+    headings = next((names for names in map(str.split, BOX_COLUMNS) if named.keys() >= set(names)), None)
+    if not headings:
+        return None
+    boxes = []
+    for row, cells in enumerate(zip(*(named[name] for name in headings), strict=True), 1):
+        box = np.array(NUMBER.findall(" ".join(cells)), float)
+        if len(box) not in (0, 4):
+            raise InputError(f"{table}: the box in row {row} is not four numbers; if it is no box, rename the column")
+        if headings[-1] not in ("bottom", "y2", "ymax"):
+            box[2:] += box[:2]
+        boxes.append(box.round().astype(int).tolist())
+    return boxes
 
 
 def _from_msmt17(folder: Path, validation: bool) -> Iterator[Row]:

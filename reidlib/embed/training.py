@@ -1,18 +1,20 @@
 """Fine-tuning on the training identities. Each step has its own seed, so a resumed run is the same run."""
 
 import math
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import reading
-from reidlib.embed.network import Embedder, write_tensors
+from reidlib.data.files import replacing
+from reidlib.embed.striped import Embedder
 from reidlib.work.progress import progress
 
 PEOPLE_PER_BATCH = 32
@@ -25,15 +27,18 @@ SECONDS_BETWEEN_CHECKPOINTS = 30
 
 
 def fine_tune(
-    network: Embedder, images: Tensor, ids: Array, cameras: Array, steps: int, seed: int, checkpoint: Path
+    network: Embedder, images: Array, ids: Array, cameras: Array, steps: int, seed: int, checkpoint: Path
 ) -> None:
     """Train in place. `ids` count from 0. Carries on from `checkpoint` if it exists."""
+    torch.manual_seed(seed)
+    torch.backends.cudnn.deterministic = True
     device = network.mean.device
     shots = [np.flatnonzero(ids == person) for person in np.unique(ids)]
     classifiers = nn.ModuleList(nn.Linear(network.channels, len(shots), bias=False) for _ in range(network.stripes))
     model = nn.ModuleList([network, classifiers]).to(device).train()
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     start = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
+    print(f"{'Resuming' if start else 'Starting'} the training on {device}", file=sys.stderr)
     saved_at = time.monotonic()
     for step in progress(range(start, steps), "Training", done=start):
         rng = np.random.default_rng([seed, step])
@@ -47,8 +52,14 @@ def fine_tune(
         (identity_loss / network.stripes + _partner_loss(features)).backward()
         optimiser.step()
         if step + 1 == steps or time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
-            write_tensors(checkpoint, _state(model, optimiser) | {"steps_done": torch.tensor(step + 1)})
+            with replacing(checkpoint) as scratch:
+                scratch.write_bytes(as_bytes(_state(model, optimiser) | {"steps_done": torch.tensor(step + 1)}))
             saved_at = time.monotonic()
+
+
+def as_bytes(tensors: dict[str, Tensor], **notes: str) -> bytes:
+    """The contents of a safetensors file."""
+    return save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, notes or None)
 
 
 def _cycle(fraction: float) -> float:
@@ -76,11 +87,11 @@ def _partner_loss(features: Tensor) -> Tensor:
     return (cross_entropy(logits, answers) + cross_entropy(logits.T, answers)) / 2
 
 
-def _augmented(images: Tensor, rng: np.random.Generator) -> Tensor:
+def _augmented(images: Array, rng: np.random.Generator) -> Tensor:
     """Shift each image, and flip and erase half of them."""
     _, height, width, _ = images.shape
     margin = height // 24
-    padded = np.pad(images.numpy(), [(0, 0), (margin, margin), (margin, margin), (0, 0)], mode="edge")
+    padded = np.pad(images, [(0, 0), (margin, margin), (margin, margin), (0, 0)], mode="edge")
     batch = np.empty(images.shape, np.uint8)
     for source, image in zip(padded, batch, strict=True):
         top, left = rng.integers(2 * margin + 1, size=2)
