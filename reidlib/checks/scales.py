@@ -1,4 +1,4 @@
-"""Warnings about features whose lengths betray a slip."""
+"""Warnings about features whose lengths or columns betray a slip."""
 
 import numpy as np
 
@@ -7,9 +7,30 @@ from reidlib.checks.errors import warn
 
 FEWEST_ROWS = FEWEST_DIMENSIONS = 8  # with fewer, lengths differ widely by chance
 STRAY_LENGTH = 20  # times the median
+SAMPLE = 256  # rows, of which the columns are judged
+FEW_COLUMNS = 10  # as many as a tracker writes before the features
+NEARLY_ALL = 0.99
+EVEN_BYTES = (127.5, 74)  # the mean and deviation of bytes whose bits are random
+
+
+def _warn_of_columns(matrix: Array) -> None:
+    """Of columns that are no features, and of hash bits that are packed."""
+    sample = matrix[:: len(matrix) // SAMPLE + 1]
+    if len(sample) < FEWEST_ROWS:
+        return
+    variances = sample.var(axis=0, dtype=np.float64)
+    widest = np.argsort(-variances)[:FEW_COLUMNS]
+    if len(variances) > 2 * FEW_COLUMNS and variances[widest].sum() > NEARLY_ALL * variances.sum():
+        warn(
+            f"a few columns of the features, such as {widest[0]} (counting from 0), carry nearly all the "
+            "variance; if they are a tracker's frame numbers and boxes, remove them"
+        )
+    if np.allclose([sample.mean(), sample.std()], EVEN_BYTES, rtol=0.1) and np.isin(sample, range(256)).all():
+        warn("the features look like bits packed into bytes; unpack them with numpy.unpackbits(axis=1)")
 
 
 def warn_of_scales(**features: Array) -> None:
+    _warn_of_columns(max(features.values(), key=len))
     lengths = {
         split: np.sqrt(np.vecdot(matrix, matrix))
         for split, matrix in features.items()

@@ -34,7 +34,7 @@ def add_flags(add: Add) -> None:
     add(
         "--fine-tune",
         action="store_true",
-        help="first train on the training set or half the individuals; saves weights",
+        help="first train, and save the weights beside --out",
     )
     add_network_flags(add)
     add("--steps", type=int, metavar="N", help=f"training steps (default {STEPS})")

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from reidlib.checks.errors import InputError
+from reidlib.checks.errors import InputError, warn
 from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, loading_of, path
-from reidlib.commands.photographs import is_photographs, read_source, say
+from reidlib.commands.photographs import is_photographs, read_source
 from reidlib.data.dataset import Dataset
 from reidlib.data.holding_out import HELD_OUT, held_out
 
@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
         data = read_source(options.data, options, [], **loading_of(options)).data
         if data.train:
             return data
-        say(HELD_OUT)
+        warn(HELD_OUT)  # so that the report says it too
         return held_out(data)[0]
 
     loading = loading_of(options)

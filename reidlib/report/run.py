@@ -8,6 +8,7 @@ from typing import Any
 
 from reidlib.checks.errors import InputError, collected_warnings, warn
 from reidlib.data.dataset import digest
+from reidlib.data.leaks import same_day_note
 from reidlib.data.load import load
 from reidlib.data.photos import PhotoFolder
 from reidlib.methods.pool import Pool
@@ -19,12 +20,20 @@ from reidlib.report.sources import notebooks_in, packaged
 from reidlib.report.steps import Steps, key_of, signatures
 from reidlib.scoring.evaluate import Scorer
 
+EMBEDDED = "embedded.npz"
 LONGEST_NAME = 250  # bytes, which with ".npz" is what file systems allow
 
 
 def run_report(
-    data: Path | None, loading: dict[str, Any], out: Path, images: Path | None, source: Path | None, fresh: bool = False
+    data: Path | None,
+    loading: dict[str, Any],
+    out: Path,
+    images: Path | None,
+    source: Path | None,
+    fresh: bool = False,
+    embed: Any = None,
 ) -> None:
+    """If `data` is a folder of photographs, `embed()` gives its `Dataset`."""
     source = (source or packaged()).absolute()
     notebooks = notebooks_in(source)
     if out.resolve() in (source.resolve(), (source / "report").resolve()):
@@ -35,7 +44,7 @@ def run_report(
         images = data / "images_cuhk03"
     with staged(out) as stage:
         steps = Steps(out, stage, fresh)
-        inputs = _inputs(data, loading, images and images.absolute(), steps)
+        inputs = _inputs(data, loading, images and images.absolute(), steps, embed)
         run_notebooks(notebooks, inputs, steps)
         if not (stage / "results.json").exists():
             raise InputError(f"no notebook of {source} wrote results.json; is the summary missing?")
@@ -55,14 +64,17 @@ def run_report(
     print(f"Wrote {written}, from synthetic data" if results["data"]["synthetic"] else f"Wrote {written}")
 
 
-def _inputs(path: Path | None, loading: dict[str, Any], images: Path | None, steps: Steps) -> Inputs:
+def _inputs(path: Path | None, loading: dict[str, Any], images: Path | None, steps: Steps, embed: Any) -> Inputs:
     """Read the data once, and refuse it now if it cannot be scored. The notebooks load a native copy."""
     lasting: dict[str, Any] = {"data": None, "out": str(steps.out.absolute() / "lab"), "images": images and str(images)}
     if path is None:
         tell("No data was given, so this run uses synthetic pedestrians.")
         return Inputs("", None, None, lasting)
     with collected_warnings() as messages:
-        data = load(path, **loading)
+        data = embed() if embed else load(path, **loading)
+        same_day = same_day_note(data.query, data.gallery)
+        if same_day:
+            warn(same_day)
     for message in messages:
         warn(message)
     Scorer(data.query, data.gallery)
@@ -72,6 +84,9 @@ def _inputs(path: Path | None, loading: dict[str, Any], images: Path | None, ste
     name = os.fsencode(path.resolve().name)[:LONGEST_NAME].decode(errors="ignore").removesuffix(".npz")
     native = steps.stage.parent / "data" / f"{name}.npz"
     data.save(native)
+    if embed:  # the stored notebooks, and the commands on the pages, need a file to read
+        data.save(steps.stage / EMBEDDED)
+        path = steps.out / EMBEDDED
     lasting["data"] = {"path": str(path.absolute()), **loading} if any(loading.values()) else str(path.absolute())
     return Inputs(key_of(name, record, images and signatures(images)), native, images, lasting)
 

@@ -14,7 +14,11 @@ from tests.examples import blocks
 
 pytest.importorskip("timm", reason="the embed extra is not installed")
 
-from reidlib.embed import network, training
+import timm
+import torch
+from safetensors.torch import save_file
+
+from reidlib.embed import striped, timm_models, training
 
 FOLDERS = {"train": "bounding_box_train", "query": "query", "gallery": "bounding_box_test"}
 
@@ -75,23 +79,78 @@ def test_a_corrupt_photograph_is_named_before_training(photos, tmp_path, cli):
     status, _, err = cli("embed", photos, "--fine-tune", "--out", tmp_path / "a.npz")
     assert status == 1
     assert victim.name in err.splitlines()[-1]
-    assert "Training" not in err
+    assert "training" not in err
 
 
-@pytest.mark.parametrize(("model", "width"), [("resnet50", 2048), ("mobilenetv3_small_100", 8 * 48)])
-def test_other_backbones(photos, model, width):
-    embedder = network.Embedder(model, pretrained=False).eval()
-    assert embedder(embedder.read(sorted((photos / "query").iterdir())[:2])).shape == (2, width)
+def test_a_labelled_folder_is_fine_tuned_on_half_of_its_individuals(photos, tmp_path, cli):
+    for path in sorted((photos / "bounding_box_test").iterdir())[:36]:
+        (tmp_path / "pool" / path.name[:4]).mkdir(parents=True, exist_ok=True)
+        path.rename(tmp_path / "pool" / path.name[:4] / path.name)
+    command = "embed", tmp_path / "pool", "--fine-tune", "--steps", 1, "--size", "64x32", "--out", tmp_path / "a.npz"
+    assert cli(*command)[0] == 0
+    data = reidlib.load(tmp_path / "a.npz")
+    assert (len(data.train), len(data.gallery), data.one_pool) == (18, 18, True)
+    assert set(data.train.ids).isdisjoint(data.gallery.ids)
+    status, _, err = cli("search", tmp_path / "a.npz", tmp_path / "pool")
+    assert status == 0
+    assert "a.safetensors (64x32" in err
+    assert "fine-tuned on 18 of these photographs" in err
 
 
-def test_an_unknown_backbone_is_refused():
-    with pytest.raises(reidlib.InputError, match="no model named 'resnet19'"):
-        network.Embedder("resnet19", pretrained=True)
+@pytest.mark.parametrize(
+    ("model", "size", "width"),
+    [("resnet50", None, 2048), ("mobilenetv3_small_100", None, 8 * 48), ("resnet18", (96, 48), 2048)],
+)
+def test_stripes_are_adaptive_pooling_even_where_that_is_missing(monkeypatch, model, size, width):
+    """At 96 pixels, 6 rows make 8 stripes, which Apple's MPS refuses, as its autocast once did."""
+    embedder = striped.Embedder(model, size).eval()
+    images = torch.randint(256, (2, *embedder.size, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    maps = embedder.backbone((images.permute(0, 3, 1, 2) - embedder.mean) / embedder.deviation)[0]
+    expected = embedder.neck(torch.adaptive_avg_pool1d(maps.mean(dim=3), embedder.stripes).transpose(1, 2).flatten(1))
+    monkeypatch.delattr(torch.nn.functional, "adaptive_avg_pool1d")
+    monkeypatch.delattr(torch, "autocast")
+    assert expected.shape == (2, width)
+    torch.testing.assert_close(embedder(images), expected)
 
 
-def test_a_missing_device_is_refused_in_one_line():
-    with pytest.raises(reidlib.InputError, match="cannot use the device 'cuda:99'"):
-        network.place(network.Embedder("resnet18", pretrained=False), "cuda:99")
+def test_the_callers_precision_still_reaches_the_convolutions(photos):
+    reidlib.embed_photos(min((photos / "query").iterdir()))
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32"
+    assert striped.infer(lambda _: torch.tensor(torch.backends.cudnn.conv.fp32_precision == "ieee"), None)
+    with torch.backends.flags(fp32_precision="ieee"):
+        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+
+
+@pytest.mark.parametrize(("name", "size"), [("test_vit", None), ("test_vit", (64, 32)), ("hf-hub:a/b", None)])
+def test_a_transformer_gives_timms_own_output(photos, tmp_path, monkeypatch, name, size):
+    """With seeded weights, in a folder that stands in for the hub."""
+    torch.manual_seed(0)
+    timm.models._hub.save_for_hf(timm.create_model("test_vit"), tmp_path, safe_serialization=True)
+    for module in (timm_models, timm.models._hub):
+        monkeypatch.setattr(module, "hf_hub_download", lambda _, filename, **__: str(tmp_path / filename))
+    model = timm.create_model("test_vit", pretrained=True, num_classes=0, img_size=size).eval()
+    config = timm.data.resolve_model_data_config(model) | ({"input_size": (3, *size)} if size else {})
+    paths = sorted((photos / "query").iterdir())[:3]
+    expected = model(torch.stack([timm.data.create_transform(**config)(Image.open(path)) for path in paths]))
+    np.testing.assert_allclose(reidlib.embed_photos(paths, name, size=size), expected.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--model", "resnet19"], "timm has no model of that name"),
+        (["--device", "cuda:99"], "cannot use the device 'cuda:99'"),
+        (["--weights", "mine.pth"], "is a pickle"),
+        (["--weights", "other.safetensors"], "not weights that reidlib embed --fine-tune saved"),
+        (["--model", "resnet18", "--model", "resnet18", "--fine-tune"], "takes one convolutional"),
+    ],
+)
+def test_what_cannot_run_is_refused(photos, cli, tmp_path, monkeypatch, flags, message):
+    monkeypatch.chdir(tmp_path)
+    save_file({"weight": torch.zeros(1)}, "other.safetensors")
+    status, _, err = cli("embed", photos, *flags)
+    assert status == 1
+    assert message in err.splitlines()[-1]
 
 
 def test_the_page_on_working_without_labels(tmp_path, cli, monkeypatch):

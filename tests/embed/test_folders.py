@@ -5,7 +5,7 @@ from scipy.io import savemat
 
 import reidlib
 from reidlib.data.photos import PhotoFolder, open_photo
-from reidlib.embed.folders import list_photos
+from reidlib.embed.folders import census, list_photos
 
 
 def touch(folder, *names):
@@ -122,3 +122,28 @@ def test_a_plain_folder_and_one_folder_for_each_individual(tmp_path):
     touch(tmp_path, "loose.jpg", "Zoë/a.JPG", "Zoë/2024/b.png", "Bo/c.jpg", ".cache/d.jpg", "notes.txt")
     assert [identity for _, identity, _ in listed(tmp_path)] == ["Bo", "Zoë", "Zoë", "-1"]
     assert listed(tmp_path / "Bo") == [("pool", "-1", None)]
+
+
+def test_links_are_followed_and_what_is_skipped_is_counted(tmp_path):
+    touch(tmp_path, "elsewhere/a.heic", "all/Bo/b.jfif", "all/Bo/@eaDir/b.jpg", "all/Bo/.thumbnails/b.png", "all/c.MOV")
+    (tmp_path / "all/Val").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "all/Bo/loop").symlink_to(tmp_path)
+    photos = list_photos(tmp_path / "all")
+    assert list(photos["ids"]) == ["Bo", "Val"]
+    said = "read 2 photographs; skipped 1 .mov, 1 in .thumbnails/, 1 in @eaDir/, 1 without a suffix"
+    assert census(tmp_path / "all", list(photos["path"])).endswith(said)
+
+
+@pytest.mark.parametrize("names", [["train/a/1.jpg", "train/b/2.jpg"], ["query/1.jpg", "gallery/2.jpg", "x/3.jpg"]])
+def test_folders_that_look_like_splits_are_not_taken_for_individuals(tmp_path, names):
+    touch(tmp_path, *names)
+    with pytest.raises(reidlib.InputError, match="look like splits"):
+        list_photos(tmp_path)
+
+
+@pytest.mark.parametrize(("kind", "low", "high"), [("u2", 7500, 8010), ("f4", 21.5, 37), ("f4", -20, -5)])
+def test_a_thermal_picture_keeps_its_range_despite_a_dead_pixel(tmp_path, kind, low, high):
+    values = np.linspace(low, high, 4096).reshape(64, 64).astype(kind)
+    values[0, 0] = 0
+    Image.fromarray(values).save(tmp_path / "a.tif")
+    assert len(np.unique(open_photo(tmp_path / "a.tif"))) == 256
