@@ -127,7 +127,7 @@ def test_a_transformer_gives_timms_own_output(photos, tmp_path, monkeypatch, nam
     torch.manual_seed(0)
     timm.models._hub.save_for_hf(timm.create_model("test_vit"), tmp_path, safe_serialization=True)
     for module in (timm_models, timm.models._hub):
-        monkeypatch.setattr(module, "hf_hub_download", lambda _, filename, **__: str(tmp_path / filename))
+        monkeypatch.setattr(module, "hf_hub_download", lambda repo_id, filename, **_: str(tmp_path / filename))
     model = timm.create_model("test_vit", pretrained=True, num_classes=0, img_size=size).eval()
     config = timm.data.resolve_model_data_config(model) | ({"input_size": (3, *size)} if size else {})
     paths = sorted((photos / "query").iterdir())[:3]

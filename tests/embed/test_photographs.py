@@ -204,7 +204,8 @@ def test_a_learnt_metric_is_scored_on_other_individuals(people, network, cli):
 
 def test_other_columns_and_the_same_day(people, network, cli, tmp_path):
     rows = [
-        f"{path.relative_to(people)},{path.parent.name},2025-04-0{1 + row % 2} 09:{row:02},{'sun' if row % 3 else 'rain'}"
+        f"{path.relative_to(people)},{path.parent.name},2025-04-0{1 + row % 2} 09:{row:02},"
+        + ("sun" if row % 3 else "rain")
         for row, path in enumerate(paths_in(people))
     ]
     (people / "images.csv").write_text("\n".join(["file,id,date,weather", *rows]))
