@@ -2,7 +2,7 @@
 
 Data flows one way, from features to distances to scores:
 
-- `load` or `Dataset.from_arrays` gives a `Dataset` of `Split`s.
+- `load` or `Dataset.from_arrays` gives a `Dataset` of `Split`s. `embed_photos` makes features.
 - `distances` and `rerank` take features. `Pipeline` is any method, your own included, and `auto` chooses one.
   `tune` chooses `rerank`'s settings, and `GalleryIndex` answers queries one at a time.
 - `identify` names queries from a gallery of known individuals.
@@ -31,6 +31,7 @@ from reidlib.checks.errors import InputError, InputWarning
 from reidlib.data.dataset import Dataset, Split
 from reidlib.data.load import load
 from reidlib.data.synthetic import demo
+from reidlib.embed.features import embed_photos
 from reidlib.methods.functions import distance_blocks, distances, rerank, rerank_blocks
 from reidlib.methods.index.gallery import GalleryIndex
 from reidlib.methods.pipeline import Pipeline
@@ -74,6 +75,7 @@ __all__ = [
     "demo",
     "distance_blocks",
     "distances",
+    "embed_photos",
     "evaluate",
     "identify",
     "jaccard",
