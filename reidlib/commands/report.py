@@ -24,5 +24,5 @@ def run(options: Namespace) -> None:
     switches = {name: True for name in ("ignore_cameras", "tracks", "multi_query") if getattr(options, name)}
     if options.data is None and (options.protocol or options.images or any(switches.values())):
         raise InputError("--images and the flags about the data need DATA")
-    loading = {"protocol": options.protocol and str(options.protocol.absolute()), **switches}
+    loading = {"protocol": options.protocol and str(options.protocol), **switches}
     run_report(options.data, loading, options.out, options.images, options.source, options.fresh)

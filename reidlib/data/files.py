@@ -107,3 +107,11 @@ def require_free(path: Path, force: bool, inputs: Iterable[Path | None] = ()) ->
 def _is_stream(path: Path) -> bool:
     """A pipe or a device, which holds nothing to lose."""
     return path.exists() and not path.is_file()
+
+
+def path_from(folder: Path, path: str | Path) -> str:
+    """The way from `folder` to `path`. On Windows none leads to another drive, so there it is the whole path."""
+    try:
+        return Path(os.path.relpath(path, folder.resolve())).as_posix()
+    except ValueError:
+        return str(Path(path).absolute())

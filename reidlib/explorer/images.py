@@ -17,6 +17,7 @@ from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import is_junk
 from reidlib.data.dataset import Split
+from reidlib.data.files import path_from
 from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.work.progress import progress
 
@@ -99,11 +100,8 @@ def _picture_and_link(name: str, photos: Photos, page: Path, count: int) -> tupl
 
 
 def _link(file: Path, page: Path) -> str:
-    try:
-        relative = os.path.relpath(file, page.resolve().parent)
-    except ValueError:  # on Windows, no relative path leads to another drive
-        return file.as_uri()
-    return quote(os.fsencode(relative.replace(os.sep, "/")))
+    way = path_from(page.resolve().parent, file)
+    return file.as_uri() if Path(way).is_absolute() else quote(os.fsencode(way))
 
 
 def _embedded(picture: Image.Image, count: int) -> str:

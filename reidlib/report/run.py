@@ -3,11 +3,13 @@
 import json
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from reidlib.checks.errors import InputError, collected_warnings, warn
 from reidlib.data.dataset import digest
+from reidlib.data.files import path_from
 from reidlib.data.load import load
 from reidlib.data.photos import PhotoFolder
 from reidlib.methods.pool import Pool
@@ -40,7 +42,7 @@ def run_report(
         if not (stage / "results.json").exists():
             raise InputError(f"no notebook of {source} wrote results.json; is the summary missing?")
         results = json.loads((stage / "results.json").read_text("utf-8"))
-        _site(notebooks, inputs, steps)
+        _site(notebooks, inputs, steps, data, loading)
         _copy_prose(source / "report", stage)
         if has_tex():
             build_pdf(stage)
@@ -57,7 +59,9 @@ def run_report(
 
 def _inputs(path: Path | None, loading: dict[str, Any], images: Path | None, steps: Steps) -> Inputs:
     """Read the data once, and refuse it now if it cannot be scored. The notebooks load a native copy."""
-    lasting: dict[str, Any] = {"data": None, "out": str(steps.out.absolute() / "lab"), "images": images and str(images)}
+    # A stored notebook's paths start from its own folder, and so tell nothing of the builder's machine.
+    stored = partial(path_from, steps.out / "notebooks")
+    lasting: dict[str, Any] = {"data": None, "out": "../lab", "images": images and stored(images)}
     if path is None:
         tell("No data was given, so this run uses synthetic pedestrians.")
         return Inputs("", None, None, lasting)
@@ -72,18 +76,22 @@ def _inputs(path: Path | None, loading: dict[str, Any], images: Path | None, ste
     name = os.fsencode(path.resolve().name)[:LONGEST_NAME].decode(errors="ignore").removesuffix(".npz")
     native = steps.stage.parent / "data" / f"{name}.npz"
     data.save(native)
-    lasting["data"] = {"path": str(path.absolute()), **loading} if any(loading.values()) else str(path.absolute())
+    lasting["data"] = stored(path)
+    if any(loading.values()):
+        lasting["data"] = loading | {
+            "path": stored(path),
+            "protocol": loading["protocol"] and stored(loading["protocol"]),
+        }
     return Inputs(key_of(name, record, images and signatures(images)), native, images, lasting)
 
 
-def _site(notebooks: list[Path], inputs: Inputs, steps: Steps) -> None:
-    key = key_of(inputs.key, steps.done, has_tex())
+def _site(notebooks: list[Path], inputs: Inputs, steps: Steps, data: Path | None, loading: dict[str, Any]) -> None:
+    key = key_of(inputs.key, steps.done, has_tex(), data, loading, steps.out)
     if not steps.reused("site", key):
         from reidlib.report.site.front import write_site  # slow to import
 
         folder = steps.stage.parent / "site"
-        folder.mkdir()
-        write_site(steps.stage, folder, steps.out, notebooks, inputs.data, inputs.images, has_tex())
+        write_site(steps.stage, folder, steps.out, notebooks, inputs, data, loading)
         steps.adopt("site", key, folder)
 
 

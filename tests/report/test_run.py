@@ -18,6 +18,7 @@ from reidlib.report.latex import pdf
 from reidlib.report.results.record import Record
 from reidlib.selection.sweep import Grid
 from tests.examples import ROOT, blocks
+from tests.report.commands import run_printed_commands
 from tests.simulate import simulate
 
 STUDY_FIGURES = [
@@ -58,6 +59,8 @@ def test_a_metric_and_a_reranker_of_ones_own_and_a_flag_that_outlasts_the_run(tm
     assert found["methods"]["lda"]["settings"]["metric"].startswith("LinearDiscriminantAnalysis(")
     assert found["methods"]["expansion"]["settings"]["rerank"] == "query_expansion"
     assert ("expansion", "k-reciprocal") in {(test["method"], test["against"]) for test in found["comparisons"]}
+    assert ["--ignore-cameras" in command for command in run_printed_commands(out, cli)] == [True] * 3
+    assert str(tmp_path) not in (out / "notebooks/01_data.ipynb").read_text("utf-8")
     execute(out / "notebooks/01_data.ipynb", {})
     assert Record.read(out / "lab/records/01_data.json").data_hash == found["data"]["sha256"]
     text = prose(out)
@@ -159,6 +162,7 @@ def test_twenty_images_with_hostile_names(tmp_path, cli):
     page = (folder / "out $HOME/index.html").read_text("utf-8")
     assert "&lt;b&gt; Zoë 李" in page
     assert not re.search("<b>bold|<b> Zoë", page)
+    assert [command[1] for command in run_printed_commands(folder / "out $HOME", cli)] == [str(path)] * 3
     text = prose(folder / "out $HOME")
     can_print = shutil.which("xelatex") and font_with("李")
     assert r"my_50% & #1 $x$ \{y} <b> Zoë " + ("李" if can_print else "[U+674E]") in text

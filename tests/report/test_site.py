@@ -1,22 +1,98 @@
-"""The report's pages, in a real browser."""
+"""The report's pages, in a real browser, at a desktop's and a phone's width."""
 
+import contextlib
 import json
+import re
+from pathlib import Path
 
-from tests.browser import PHONE
+import nbformat
+import pytest
+
+from reidlib.commands.main import main
+from tests.browser import DESKTOP, PHONE
+from tests.report.commands import run_printed_commands
 
 
-def test_the_reports_site(chromium, tmp_path, cli):
-    browser = chromium
-    browser.resize(PHONE)
-    assert cli("report", "--out", tmp_path)[0] == 0
-    results = json.loads((tmp_path / "results.json").read_text("utf-8"))
-    winner = max((m for name, m in results["methods"].items() if "ablation" not in name), key=lambda m: m["mAP"])
-    browser.visit(tmp_path / "index.html")
-    assert browser.each(".finding")[0].startswith(f"{winner['label']} has the highest mAP: {winner['mAP']:.1%}")
-    assert browser.each(".list", "getBoundingClientRect().bottom")[-1] < 667
-    assert "optimistic" in browser.each("figcaption")[0]
-    pages = browser.each("a[href$='.html']", "getAttribute('href')")
-    assert len(pages) == 9
-    for page in pages:
-        browser.visit(tmp_path / page)
-        assert browser.each("nav a", "href")[0] == (tmp_path / "index.html").as_uri()
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("site")):
+        assert main(["report", "--out", "my report"]) == 0
+        return Path("my report").absolute()
+
+
+@pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
+def browser(chromium, request):
+    chromium.resize(request.param)
+    return chromium
+
+
+@pytest.fixture
+def methods(out):
+    return json.loads((out / "results.json").read_text("utf-8"))["methods"]
+
+
+def test_the_first_screen_has_the_winner_its_chart_and_a_rank_list(browser, out, methods):
+    winner = max((m for name, m in methods.items() if "ablation" not in name), key=lambda m: m["mAP"])
+    browser.visit(out / "index.html")
+    assert browser.text(".finding").startswith(f"{winner['label']} has the highest mAP: {winner['mAP']:.1%}")
+    assert browser.each(".list", "getBoundingClientRect().bottom")[-1] < browser.screen[1]
+    assert "optimistic" in browser.text("figcaption")
+    assert browser.each(".axis text")[:5] == ["0", "25", "50", "75", "100"]
+
+
+def test_methods_that_need_the_other_queries_are_marked(chromium, out, methods):
+    chromium.visit(out / "index.html")
+    marked = {re.sub(r"\s[†‡]", "", label): "‡" in label for label in chromium.each(".chart span")}
+    assert all(marked[methods[name]["label"]] for name in ("auto", "rerank", "centred"))
+    assert not any(marked[methods[name]["label"]] for name in ("euclidean", "xqda", "one-at-a-time", "kmeans"))
+    assert ["‡" in said for said in chromium.each(".situations p")] == [True, False, True]
+
+
+def test_every_command_on_the_site_prints_its_score(out, cli, monkeypatch):
+    monkeypatch.chdir(out.parent)
+    assert len(run_printed_commands(out, cli)) == 3
+
+
+def test_each_finding_shows_its_verdict_and_leads_to_its_notebook(browser, out):
+    claims = json.loads((out / "results.json").read_text("utf-8"))["claims"]
+    browser.visit(out / "index.html")
+    browser.click("a[href='#findings']")
+    assert browser.each(".findings strong") == [f"{claim['verdict'].capitalize()}:" for claim in claims]
+    assert max(browser.each(".findings li", "getBoundingClientRect().right")) <= browser.screen[0]
+    assert len(browser.each(".findings a")) == len(claims)
+    browser.click(".findings li:nth-child(9) a")
+    assert "Tuning" in browser.until(lambda: "notebooks/" in browser.current_url and browser.title)
+
+
+def test_a_rows_name_stays_in_sight_on_a_phone(chromium, out):
+    chromium.resize(PHONE)
+    chromium.visit(out / "index.html")
+    assert chromium.each("#tables .scrolls", "scrollTo(9999, 0) ?? e.scrollLeft")[0] > 0
+    assert min(chromium.each("#tables td:first-child", "getBoundingClientRect().left")) >= 0
+
+
+def test_every_page_leads_home_and_each_notebook_to_its_neighbours(browser, out):
+    browser.visit(out / "index.html")
+    explorer, *notebooks = sorted({*browser.each("a[href$='.html']", "getAttribute('href')")})
+    assert len(notebooks) == 8
+    addresses = [(out / page).as_uri() for page in notebooks]
+    for place, page in enumerate(notebooks):
+        browser.visit(out / page)
+        assert browser.each("nav a", "href")[0] == (out / "index.html").as_uri()
+        assert browser.each("[rel=prev]", "href") == 2 * addresses[:place][-1:]
+        assert browser.each("[rel=next]", "href") == 2 * addresses[place + 1 : place + 2]
+    assert set(browser.each(".output_html td", "computedStyleMap().get('text-wrap-mode').value")) == {"wrap"}
+    browser.visit(out / explorer)
+    assert browser.each("nav a", "href") == [(out / "index.html").as_uri()]
+
+
+def test_download_saves_the_notebook(chromium, out, tmp_path):
+    chromium.visit(out / "notebooks/04_reranking.html")
+    saved = chromium.download("a[download]", tmp_path / "04_reranking.ipynb")
+    assert nbformat.read(saved, 4) == nbformat.read(out / "notebooks" / saved.name, 4)
+
+
+def test_no_page_or_notebook_holds_the_builders_paths(out):
+    files = [*out.rglob("*.html"), *out.rglob("*.ipynb")]
+    assert len(files) == 18
+    assert [file.name for file in files if str(out.parent) in file.read_text("utf-8")] == []
