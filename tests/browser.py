@@ -44,7 +44,7 @@ class Browser(webdriver.Chrome):
         assert self.execute_script("return document.documentElement.scrollWidth") <= self.screen[0]
         ids = self.each("[id]", "id")
         assert len(ids) == len(set(ids))
-        assert all(" " in alt for alt in self.each("img", "alt"))
+        assert all(alt and not alt.startswith("No description") for alt in self.each("img", "alt"))
         assert not [source for source in self.each("[src], link", "src || e.href") if source.startswith("http")]
 
     def forget(self):

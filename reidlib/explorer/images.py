@@ -24,7 +24,7 @@ from reidlib.work.progress import progress
 MOST_EMBEDDED = 2500  # photographs of one split; any more would slow the page's opening, so they are only linked
 EMBEDDED_PIXELS = 50_000_000  # shared among a split's photographs, so that fewer are sharper
 LONGEST_SIDE = 800
-BROWSER_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".gif", ".avif")
+NOT_IN_BROWSERS = (".tif", ".tiff", ".heic", ".heif")
 
 Photos = PhotoFolder | Mapping[str, Array] | None  # a folder, or pictures by name
 
@@ -85,12 +85,12 @@ def namesakes(queries: Images, gallery: Images) -> set[str]:
 
 
 def _picture_and_link(name: str, photos: Photos, page: Path, count: int) -> tuple[str, str]:
-    if not isinstance(photos, PhotoFolder):
-        return _embedded(Image.fromarray(photos[name]), count) if photos else "", ""
-    file = photos.find(name)
-    if file is None:
+    if isinstance(photos, Mapping):
+        return _embedded(Image.fromarray(photos[name]), count), ""
+    file = photos and photos.find(name)
+    if not file:
         return "", ""
-    link = _link(file.resolve(), page) if file.suffix.lower() in BROWSER_SUFFIXES else ""
+    link = "" if file.suffix.lower() in NOT_IN_BROWSERS else _link(file.resolve(), page)
     if link and count > MOST_EMBEDDED:
         return "", link
     try:

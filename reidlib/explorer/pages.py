@@ -17,7 +17,6 @@ from reidlib.methods import metrics, rerankers
 from reidlib.methods.pipeline import Pipeline
 from reidlib.scoring.scores import Scores
 
-EXPLORER = TEMPLATES / "explorer.html"
 MOST_MATCHES = 1_000_000  # true matches listed for one method; past that, each query lists its first ones
 MOST_CAMERAS = 30  # in the table of camera pairs
 GROUPS_PER_IMAGE = 4  # its own, as a rule, and the likeliest others
@@ -49,11 +48,12 @@ def write_rank_lists(
     baseline = next(iter(results.values()))
     splits = [described(Images(data.query, photos), page)]
     if not data.one_pool:
-        rows = np.append([scores.top for scores in results.values()], np.unique(baseline.match_rows))
+        rows = np.append([scores.top for scores in results.values()], baseline.match_rows)
         splits.append(described(Images(data.gallery, photos), page, rows))
+    title = f"Rank lists of {name} (synthetic data)" if data.synthetic else f"Rank lists of {name}"
+    summary = f"{baseline.summary} AP is the {baseline.ap} kind."
     methods = [_ranking(label, scores, data) for label, scores in results.items()]
-    content = {"kind": "rank-lists", "splits": splits, "methods": methods}
-    render(path, EXPLORER, name=name, scores=baseline, synthetic=data.synthetic, in_report=report, content=content)
+    _write(path, title, summary, kind="rank-lists", splits=splits, methods=methods, inReport=bool(report))
 
 
 def _ranking(label: str, scores: Scores, data: Dataset) -> dict[str, Any]:
@@ -93,8 +93,18 @@ def write_hits(
 
     `visits` gives each query the number of its answer, where a track gets one answer for all its images.
     """
-    answers = {"rows": rows, "distances": distances, "unit": unit, "threshold": threshold, "visits": visits}
-    _write_answers(path, title, summary, queries, gallery, answers)
+    _write_answers(
+        path,
+        title,
+        summary,
+        queries,
+        gallery,
+        rows=rows,
+        distances=distances,
+        unit=unit,
+        threshold=threshold,
+        visits=visits,
+    )
 
 
 def write_names(
@@ -109,19 +119,17 @@ def write_names(
     visits: Array | None = None,
 ) -> None:
     """For each answer: a gallery row for each candidate, the chance that the first is right, and if it was named."""
-    answers = {"rows": rows, "probabilities": probabilities, "named": named, "visits": visits}
-    _write_answers(path, title, summary, queries, gallery, answers)
+    _write_answers(
+        path, title, summary, queries, gallery, rows=rows, probabilities=probabilities, named=named, visits=visits
+    )
 
 
-def _write_answers(
-    path: Path, title: str, summary: str, queries: Images, gallery: Images, answers: dict[str, Any]
-) -> None:
+def _write_answers(path: Path, title: str, summary: str, queries: Images, gallery: Images, **answers: Any) -> None:
     withheld = namesakes(queries, gallery)
-    splits = [described(queries, path, None, withheld), described(gallery, path, answers["rows"], withheld)]
+    splits = [described(queries, path, withheld=withheld), described(gallery, path, answers["rows"], withheld)]
     # The browser keeps decisions under this key, which changes with the images and the results, and nothing else.
     key = joblib.hash([title, queries.split, gallery.split.ids, answers])
-    content = {"kind": "answers", "key": key, "splits": splits, **answers}
-    render(path, EXPLORER, title=title, summary=summary, content=content)
+    _write(path, title, summary, kind="answers", key=key, splits=splits, **answers)
 
 
 def write_groups(
@@ -137,10 +145,14 @@ def write_groups(
     members = eye_array(labels.max() + 1, format="csr")[labels]
     means = (probabilities @ members / np.bincount(labels)).tolil()  # of each image with each group's images
     likeliest = [
-        heapq.nlargest(GROUPS_PER_IMAGE, zip(np.round(values, 4).tolist(), groups, strict=True))
+        heapq.nlargest(GROUPS_PER_IMAGE, zip(values, groups, strict=True))
         for values, groups in zip(means.data, means.rows, strict=True)
     ]
     key = joblib.hash([title, [images.split for images in pool], labels, known])
     splits = [described(images, path) for images in pool]
-    content = {"kind": "groups", "key": key, "splits": splits, "labels": labels, "likeliest": likeliest, "known": known}
-    render(path, EXPLORER, title=title, summary=summary, content=content)
+    _write(path, title, summary, kind="groups", key=key, splits=splits, labels=labels, likeliest=likeliest, known=known)
+
+
+def _write(path: Path, title: str, summary: str, **content: Any) -> None:
+    """The page's script reads `content`."""
+    render(path, TEMPLATES / "explorer.html", title=title, summary=summary, content=content)

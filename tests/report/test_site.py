@@ -36,6 +36,7 @@ def test_the_first_screen_has_the_winner_its_chart_and_a_rank_list(browser, out,
     browser.visit(out / "index.html")
     assert browser.text(".finding").startswith(f"{winner['label']} has the highest mAP: {winner['mAP']:.1%}")
     assert browser.each(".list", "getBoundingClientRect().bottom")[-1] < browser.screen[1]
+    assert "The winner needs all the queries at once." in browser.text(".finding")
     assert "optimistic" in browser.text("figcaption")
     assert browser.each(".axis text")[:5] == ["0", "25", "50", "75", "100"]
 
@@ -53,6 +54,15 @@ def test_every_command_on_the_site_prints_its_score(out, cli, monkeypatch):
     assert len(run_printed_commands(out, cli)) == 3
 
 
+def test_copy_puts_a_command_on_the_clipboard(chromium, out):
+    chromium.resize(DESKTOP)
+    chromium.visit(out / "index.html")
+    chromium.click(".situations button")
+    chromium.until(lambda: chromium.text(".situations button") == "Copied")
+    chromium.execute_cdp_cmd("Browser.grantPermissions", {"permissions": ["clipboardReadWrite"]})
+    assert chromium.execute_script("return navigator.clipboard.readText()") == chromium.text(".situations pre")
+
+
 def test_each_finding_shows_its_verdict_and_leads_to_its_notebook(browser, out):
     claims = json.loads((out / "results.json").read_text("utf-8"))["claims"]
     browser.visit(out / "index.html")
@@ -67,7 +77,8 @@ def test_each_finding_shows_its_verdict_and_leads_to_its_notebook(browser, out):
 def test_a_rows_name_stays_in_sight_on_a_phone(chromium, out):
     chromium.resize(PHONE)
     chromium.visit(out / "index.html")
-    assert chromium.each("#tables .scrolls", "scrollTo(9999, 0) ?? e.scrollLeft")[0] > 0
+    chromium.each("#tables .scrolls", "scrollLeft = 9999")
+    assert chromium.each("#tables .scrolls", "scrollLeft")[0] > 0
     assert min(chromium.each("#tables td:first-child", "getBoundingClientRect().left")) >= 0
 
 
