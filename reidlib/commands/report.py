@@ -34,7 +34,7 @@ def run(options: Namespace) -> None:
     loading = loading_of(options)
     if options.data is None and (loading or options.images):
         raise InputError("--images and the flags about the data need DATA")
-    loading["protocol"] = options.protocol and str(options.protocol.absolute())
+    loading["protocol"] = options.protocol and str(options.protocol)
     if options.data and is_photographs(options.data):
         run_report(options.data, {}, options.out, options.images or options.data, options.source, options.fresh, embed)
     else:

@@ -17,13 +17,14 @@ from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import is_junk
 from reidlib.data.dataset import Split
+from reidlib.data.files import path_from
 from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.work.progress import progress
 
 MOST_EMBEDDED = 2500  # photographs of one split; any more would slow the page's opening, so they are only linked
 EMBEDDED_PIXELS = 50_000_000  # shared among a split's photographs, so that fewer are sharper
 LONGEST_SIDE = 800
-BROWSER_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".gif", ".avif")
+NOT_IN_BROWSERS = (".tif", ".tiff", ".heic", ".heif")
 
 Photos = PhotoFolder | Mapping[str, Array] | None  # a folder, or pictures by name
 
@@ -84,12 +85,12 @@ def namesakes(queries: Images, gallery: Images) -> set[str]:
 
 
 def _picture_and_link(name: str, photos: Photos, page: Path, count: int) -> tuple[str, str]:
-    if not isinstance(photos, PhotoFolder):
-        return _embedded(Image.fromarray(photos[name]), count) if photos else "", ""
-    file = photos.find(name)
-    if file is None:
+    if isinstance(photos, Mapping):
+        return _embedded(Image.fromarray(photos[name]), count), ""
+    file = photos and photos.find(name)
+    if not file:
         return "", ""
-    link = _link(file.resolve(), page) if file.suffix.lower() in BROWSER_SUFFIXES else ""
+    link = "" if file.suffix.lower() in NOT_IN_BROWSERS else _link(file.resolve(), page)
     if link and count > MOST_EMBEDDED:
         return "", link
     try:
@@ -99,11 +100,8 @@ def _picture_and_link(name: str, photos: Photos, page: Path, count: int) -> tupl
 
 
 def _link(file: Path, page: Path) -> str:
-    try:
-        relative = os.path.relpath(file, page.resolve().parent)
-    except ValueError:  # on Windows, no relative path leads to another drive
-        return file.as_uri()
-    return quote(os.fsencode(relative.replace(os.sep, "/")))
+    way = path_from(page.resolve().parent, file)
+    return file.as_uri() if Path(way).is_absolute() else quote(os.fsencode(way))
 
 
 def _embedded(picture: Image.Image, count: int) -> str:
