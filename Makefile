@@ -3,7 +3,7 @@ PYTHON ?= python3
 OUT = build
 # To use an environment that is already active, such as conda's: make report VENV=
 VENV = .venv
-BIN = $(if $(VENV),$(VENV)/bin/)
+BIN = $(if $(VENV),$(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)/)
 READY = $(if $(VENV),$(VENV)/.ready)
 
 # Paths travel in the environment, unexpanded, so that no character in them means anything to make or the shell.

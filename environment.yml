@@ -18,7 +18,7 @@ dependencies:
   - mypy>=1.15
   - nbconvert>=7.16.5
   - nbval>=0.11
-  - numpy>=2.0
+  - numpy>=1.26
   - pandas>=2.2.2
   - papermill>=2.6
   - pillow>=10.3

@@ -169,3 +169,8 @@ def first_copies(*matrices: Array) -> Array:
     for index in np.flatnonzero(sizes[group] > 1).tolist():
         first[index] = seen.setdefault(hash((rows[index] + 0).tobytes()), index)  # + 0 turns −0 into 0
     return first
+
+
+def row_products(left: Array, right: Array) -> Array:
+    """The dot product of each row with the same row of the other. NumPy 1.26 has no `vecdot`."""
+    return (left[..., None, :] @ right[..., None])[..., 0, 0]

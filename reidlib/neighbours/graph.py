@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import combinations
 from threading import Lock
 from typing import Any
@@ -46,6 +45,7 @@ class Graph:
         only_lists: bool = False,
     ) -> None:
         self.space = space
+        self._listed: csr_array | None = None
         self.farthest = np.full(space.size, np.finfo(np.float32).tiny)
         shape = (space.first_gallery, space.size - space.first_gallery)
         keeping = 0 < 4 * shape[0] * shape[1] <= KEPT_BYTES and not only_lists
@@ -75,7 +75,10 @@ class Graph:
 
         The entries of each row are put in order first, in place.
         """
-        size, listed = self.space.size, self._listed
+        size = self.space.size
+        if self._listed is None:  # no cached_property, whose lock a forked process could inherit
+            self._listed = self._either_way()
+        listed = self._listed
 
         def found(rows: slice) -> Array:
             wanted, known = pairs[rows], listed[rows]
@@ -135,8 +138,7 @@ class Graph:
         found.distances[row, place] = self.space.pairs(row, found.indices[row, place])
         return ordered(found.indices, found.distances)
 
-    @cached_property
-    def _listed(self) -> csr_array:
+    def _either_way(self) -> csr_array:
         """The distances that either image's list holds."""
         distances = self.nearest.distances
         # Their places stand in for the distances, since a sparse matrix would lose a distance of 0.

@@ -69,9 +69,11 @@ class Tile(NamedTuple):
     device: Device = HOST
 
     def within(self, limit: Array) -> Any:
-        with np.errstate():  # which also restores the buffer's size
-            np.setbufsize(_SHORT_BUFFER)
+        usual = np.setbufsize(_SHORT_BUFFER)
+        try:
             return self.distances <= self.device.put(limit if self.turned else limit[:, None])
+        finally:
+            np.setbufsize(usual)
 
     def marked(self, marks: Any) -> tuple[Array, Array, Array]:
         """The row, image and distance of each marked entry, by row."""

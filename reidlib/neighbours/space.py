@@ -2,12 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, first_copies, require_finite, spans
+from reidlib.checks.arrays import Array, first_copies, require_finite, row_products, spans
 from reidlib.work.blocks import Blocks, with_starts
 from reidlib.work.devices import HOST, Device
 from reidlib.work.threads import by_rows
@@ -58,52 +57,45 @@ class FeatureSpace(Space):
         self,
         *parts: Array,
         queries: int = 0,
-        first_gallery: int = 0,
+        first_gallery: int | None = None,
         origin: Array | None = None,
         device: Device = HOST,
     ) -> None:
         self.size = sum(map(len, parts))
         self.queries = queries or len(parts[0])
-        self.first_gallery = first_gallery or self.size - len(parts[-1])
+        self.first_gallery = self.size - len(parts[-1]) if first_gallery is None else first_gallery
         self.device = device
         gallery = parts[-1][self.first_gallery - self.size :]
         sample = np.sort(gallery[:: math.ceil(len(gallery) / ORIGIN_SAMPLE)], axis=0)
         self.origin = sample[len(sample) // 2] if origin is None else origin
-        self._allocate(gallery.shape[1])
+        # Rows of (x, |x|², 1). Their product with (−2y, 1, |y|²) is the whole distance, which spares three passes.
+        self._rows = np.empty((self.size, gallery.shape[1] + 2), np.float32)
+        self._rows[:, -1] = 1
+        self.points = self._rows[:, :-2]
+        self.norms = np.empty(self.size, np.float32)
         for start, part in with_starts(parts):
             self._place(part, start)
         require_finite(self.norms[:, None], "the pooled features")  # a Dataset's arrays may have been changed
         self.first_copy = first_copies(self.points)
-
-    def _allocate(self, width: int) -> None:
-        """Rows of (x, |x|², 1). Their product with (−2y, 1, |y|²) is the whole distance, which spares three passes."""
-        self._rows = np.empty((self.size, width + 2), np.float32)
-        self._rows[:, -1] = 1
-        self.points = self._rows[:, :-2]
-        self.norms = np.empty(self.size, np.float32)
+        self._on_device = device.put(self._rows)
 
     def _place(self, features: Array, start: int) -> None:
         def place(part: slice) -> None:
             rows = slice(start + part.start, start + part.stop)
             points = np.subtract(features[part], self.origin, out=self.points[rows])
-            self._rows[rows, -2] = self.norms[rows] = np.vecdot(points, points)
+            self._rows[rows, -2] = self.norms[rows] = row_products(points, points)
 
         by_rows(place, features)
 
     def joined_by(self, more: Array) -> "FeatureSpace":
         """One pool with further images at its end, measured from the same origin."""
-        joined = FeatureSpace(more, origin=self.origin, device=self.device)
-        joined.queries = joined.size = self.size + len(more)
-        joined._allocate(more.shape[1])
-        joined._rows[: self.size] = self._rows
-        joined.norms[: self.size] = self.norms
-        joined._place(more, self.size)
-        joined.first_copy = first_copies(joined.points)
+        added = (more - self.origin).astype(np.float32)
+        size = self.size + len(more)
+        joined = FeatureSpace(
+            self.points, added, queries=size, first_gallery=0, origin=np.zeros(1, np.float32), device=self.device
+        )
+        joined.origin = self.origin  # from which those points were measured already
         return joined
-
-    @cached_property
-    def _on_device(self) -> Any:
-        return self.device.put(self._rows)
 
     def tile(self, rows: slice, columns: slice) -> Any:
         left, right = self._on_device[rows], self._on_device[columns]
@@ -119,13 +111,13 @@ class FeatureSpace(Space):
 
     def distances_from(self, points: Array) -> Array:
         """To every image, from points that are measured from `origin`."""
-        rows = np.column_stack([points, np.vecdot(points, points), np.ones(len(points), np.float32)])
+        rows = np.column_stack([points, row_products(points, points), np.ones(len(points), np.float32)])
         return self.device.get(self.device.product(self.device.put(_partner(rows)), self._on_device))
 
     def pairs(self, left: Array, right: Array) -> Array:
         products = np.empty(len(left), np.float32)
         for part in spans(len(left), PAIR_BYTES // self.points[0].nbytes):
-            products[part] = np.vecdot(self.points[left[part]], self.points[right[part]])
+            products[part] = row_products(self.points[left[part]], self.points[right[part]])
         return np.maximum(self.norms[left] + self.norms[right] - 2 * products, 0)
 
 

@@ -1,25 +1,39 @@
 """The one progress bar: on standard error, and only once the work proves slow."""
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from threading import RLock
 from typing import TypeVar
 
 from tqdm import tqdm
 
 Item = TypeVar("Item")
 LOG_LINE = "{desc}: {n_fmt}/{total_fmt}, {elapsed} gone, {remaining} left\n"
-LOG_SECONDS = 30
+QUIET_SECONDS, LOG_SECONDS = 2, 30
+
+
+class _Bar(tqdm):
+    monitor_interval = 0  # no thread of its own
+
+    def update(self, n: float = 1) -> None:
+        if super().update(n) and self.bar_format:
+            self.mininterval = LOG_SECONDS
 
 
 def progress(items: Sequence[Item], description: str, done: int = 0) -> Iterable[Item]:
-    """A bar on a terminal. Elsewhere, as in a log, a line every half minute."""
+    """A bar on a terminal. Elsewhere, as in a log, a line after two seconds and then every half minute."""
     if not sys.stderr or not description or len(items) < 2:
-        return items
-    in_lines = {
-        "bar_format": LOG_LINE,
-        "delay": LOG_SECONDS,
-        "mininterval": LOG_SECONDS,
-        "maxinterval": 2 * LOG_SECONDS,
-    }
-    look = {"delay": 1, "dynamic_ncols": True} if sys.stderr.isatty() else in_lines
-    return tqdm(items, description, done + len(items), leave=False, initial=done, unit="", smoothing=0.05, **look)
+        yield from items
+        return
+    look = (
+        {"delay": 1, "dynamic_ncols": True} if sys.stderr.isatty() else {"delay": QUIET_SECONDS, "bar_format": LOG_LINE}
+    )
+    with _Bar(None, description, done + len(items), leave=False, initial=done, unit="", miniters=1, **look) as bar:
+        for item in items:
+            yield item
+            bar.update()
+
+
+if hasattr(os, "register_at_fork"):  # the child would wait for ever on a lock that another thread held
+    os.register_at_fork(after_in_child=lambda: _Bar.set_lock(RLock()))

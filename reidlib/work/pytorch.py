@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -18,12 +18,13 @@ _PRECISION = threading.Lock()
 
 
 def working(name: Any) -> torch.device:
+    """With its index. A plain "cuda" is the caller's current GPU only in the caller's own thread."""
     try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).cpu()
+        probe = torch.zeros(1, device=name)
+        probe.cpu()
     except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         raise InputError(f"cannot use the device {str(name)!r}: {str(error).splitlines()[0][:120]}") from error
-    return device
+    return probe.device
 
 
 class TorchDevice(devices.Device):
@@ -48,8 +49,8 @@ class TorchDevice(devices.Device):
         return array.cpu().numpy()
 
     def product(self, left: Any, right: Any) -> Any:
-        with self._refusing_when_full(), _PRECISION, _true_float32(), torch.autocast(self._device.type, enabled=False):
-            return left @ right.T
+        with self._refusing_when_full(), _true_float32():
+            return torch.mm(left, right.T, out=left.new_empty(len(left), len(right)))  # with `out`, autocast keeps off
 
     def kth_smallest(self, rows: Any, count: int) -> Any:
         return rows.topk(count, largest=False).values[:, -1]
@@ -70,19 +71,19 @@ class TorchDevice(devices.Device):
 @contextmanager
 def _true_float32() -> Iterator[None]:
     """Training scripts often allow TF32 or bfloat16, whose three digits would reorder the neighbours."""
-    if hasattr(torch.backends.mkldnn, "matmul"):  # from PyTorch 2.9, where mixing in the older switch is an error
-        switches = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul
-        before = [switch.fp32_precision for switch in switches]
-
-        def set_to(precisions: Any) -> None:
-            for switch, precision in zip(switches, precisions, strict=True):
-                switch.fp32_precision = precision
-
-        exact: Any = ["ieee", "ieee"]
-    else:
-        before, set_to, exact = torch.get_float32_matmul_precision(), torch.set_float32_matmul_precision, "highest"
-    set_to(exact)
-    try:
+    with _PRECISION, ExitStack() as restoring:
+        if hasattr(torch.backends.mkldnn, "matmul"):  # from PyTorch 2.9, where mixing in the older switch is an error
+            for switch in torch.backends.cuda.matmul, torch.backends.mkldnn.matmul:
+                restoring.callback(_restore, switch, switch.fp32_precision)
+                switch.fp32_precision = "ieee"
+        else:
+            restoring.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
         yield
-    finally:
-        set_to(before)
+
+
+def _restore(switch: Any, precision: str) -> None:
+    """A switch at "none" reads as what it inherits. Writing that back would stop it from inheriting."""
+    switch.fp32_precision = "none"
+    if switch.fp32_precision != precision:
+        switch.fp32_precision = precision

@@ -8,10 +8,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -24,12 +24,15 @@ WORKING_BYTES = 2**30  # for all the pieces under way
 PIECE_BYTES = 2**25  # unless a piece says that it needs more
 ROW_BYTES = 2**21
 PRODUCT_ROWS = 512  # enough for a matrix product to run at full speed
+_BLAS = ThreadpoolController().select(user_api="blas")
+_LOCK = threading.Lock()
+_LIMITS: list[Any] = []  # those in force
 
 
 def cores() -> int:
     """As many as affinity, a container's quota, `OMP_NUM_THREADS` and the caller's limit on BLAS all allow."""
     asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
-    limits = [_processors(), *_BLAS.threads()]
+    limits = [_processors(), *_blas_threads()]
     if asked.isdigit():
         limits.append(int(asked))
     return min(filter(None, limits))
@@ -46,13 +49,14 @@ def in_parallel(
 ) -> list[Result]:
     """`work` on each item, which starts no pool of its own. An interruption waits only for the pieces under way."""
     threads = threads_for(len(items), piece_bytes)
-    with _BLAS.on_one_thread():
+    with _blas_on_one_thread():
         if threads == 1:
             return [work(item) for item in progress(items, description)]
-        pool = ThreadPoolExecutor(threads)
+        pool = ThreadPoolExecutor(threads, __name__)
+        limited = _blas_on_one_thread()(work)
         results = []
         try:
-            submitted = (pool.submit(work, item) for item in items)
+            submitted = (pool.submit(limited, item) for item in items)
             ahead = deque(islice(submitted, 4 * threads))
             for _ in progress(items, description):
                 results.append(ahead.popleft().result())
@@ -83,34 +87,34 @@ def _processors() -> int:
     return cpu_count()
 
 
-class _Blas:
-    """Its number of threads belongs to the whole process, so the last of several callers to finish puts it back."""
+@contextmanager
+def _blas_on_one_thread() -> Iterator[None]:
+    """A limit may hold for the process or only for one thread, and only the thread that set it can lift it.
 
-    def __init__(self) -> None:
-        self._lock, self._holders, self._limit, self._before = threading.Lock(), 0, ExitStack(), list[int]()
-        self._libraries = ThreadpoolController().select(user_api="blas")
-
-    def threads(self) -> list[int]:
-        with self._lock:
-            return self._before if self._holders else self._threads_now()
-
-    def _threads_now(self) -> list[int]:
-        return [library.num_threads for library in self._libraries.lib_controllers]
-
-    @contextmanager
-    def on_one_thread(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._before = self._threads_now()
-                self._limit.enter_context(self._libraries.limit(limits=1))
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limit.close()
+    So each thread sets one unless it finds one in force, and lifts only its own.
+    """
+    with _LOCK:
+        limit = _BLAS.limit(limits=1).__enter__() if max(_blas_threads(), default=1) > 1 else None
+        _LIMITS.append(limit)
+    try:
+        yield
+    finally:
+        with _LOCK:
+            _LIMITS.remove(limit)
+            if limit:
+                limit.__exit__(None, None, None)
 
 
-_BLAS = _Blas()
+def _blas_threads() -> list[int]:
+    return [library.num_threads for library in _BLAS.lib_controllers]
+
+
+def _after_fork() -> None:
+    """The child lacks the threads that would have lifted their limits."""
+    for limit in filter(None, _LIMITS):
+        limit.restore_original_limits()
+    _LOCK.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_after_fork)

@@ -1,5 +1,6 @@
 """Settings, and metrics and re-rankers of the caller's own."""
 
+import pickle
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -16,6 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import reidlib
 from reidlib import Pipeline
 from reidlib.methods.metrics import fit_metric
+from reidlib.neighbours import space
 from tests.methods.test_methods import matrix
 
 
@@ -105,4 +107,20 @@ def test_defaults_follow_the_reranker_and_choices_stay():
     assert replace(first, rerank="gcr") == Pipeline(rerank="gcr", k1=9)
     assert replace(Pipeline(rerank="gcr"), rerank=None) == Pipeline()
     assert replace(first, rerank="gcr", k2=6).k2 == Pipeline(rerank="gcr", k2=first.k2).k2 == 6
-    assert Pipeline(**asdict(first)) == first
+    assert Pipeline(**asdict(first)) == first == pickle.loads(pickle.dumps(first))
+    assert replace(Pipeline(rerank="k-reciprocal"), k1=Pipeline(rerank="gcr").k1).k1 == 15
+    assert replace(first, k1=None).k1 == 20
+
+
+@pytest.mark.parametrize("rerank", ["k-reciprocal", "cheb-gr", None])
+@pytest.mark.parametrize("queries", [None, 150])
+def test_merged_copies_get_what_the_images_get_when_taken_once(small, rerank, queries, monkeypatch):
+    monkeypatch.setattr(space, "STRIP_ROWS", 7)
+    rows = np.random.default_rng(0).integers(100, size=300)
+    distinct = list(dict.fromkeys(rows))
+    place = np.array([distinct.index(row) for row in rows])
+    features = small.gallery.features
+    parts = [features[rows]] if queries is None else np.split(features[rows], [queries])
+    found = Pipeline(rerank=rerank, merge_copies=True).distances(*parts)
+    once = Pipeline(rerank=rerank).distances(features[distinct])
+    np.testing.assert_allclose(found, once[np.ix_(place[:queries], place[queries:])], atol=1e-4)

@@ -47,7 +47,9 @@ def test_reranking_by_hand():
     assert marked(lesson.neighbours[0] & ~lesson.reciprocal[0]) == "B2 B5 B6"
     assert marked(lesson.close[1]) == "A2 A3 A4 A5"
     assert marked(lesson.expanded[0]) == "A1 A2 A3 A4 A5"
-    assert marked(lesson.nearest[0]) == "A1 A5 B2"
+    assert marked(lesson.close[:, 0]) == "A1"
+    assert (marked(lesson.nearest[0]), marked(lesson.nearest[3])) == ("A1 A5 B2", "A3 A4 A5")
+    assert lesson.codes[3, 0] == 0 < lesson.averaged[3, 0]
     assert lesson.averaged[0, 5:].sum() == pytest.approx(1 / 3)
     assert lesson.final[:5].max() < lesson.final[5:].min()
     np.testing.assert_allclose(lesson.by_reidlib[0], lesson.final[1:], atol=1e-5)
@@ -63,7 +65,7 @@ def test_scoring():
     ("number", "says", "prints"),
     [
         ("02", "prefers the second, and at unit length the first wins", ["[[8. 1.]]", "[[0.   0.59]]"]),
-        ("05", "It seems to have won several\npoints", ["settings: 60%", "worth: 50%"]),
+        ("05", "It seems to have won several\npoints", ["settings: 58%", "worth: 50%"]),
         ("06", "Subtracting each camera's mean repairs it", ["False, top-1 5%", "True, top-1 100%"]),
         ("07", "the best accepts half", ["top-1 100%; matches accepted before any stranger: 50%"]),
     ],

@@ -72,7 +72,7 @@ def test_a_failing_notebook_names_its_cell_despite_a_users_own_kernel(tmp_path, 
 
 def test_the_summary_says_which_notebook_to_run(tmp_path):
     Record("these", data_name="demo").write(tmp_path / "records/01_data.json")
-    with pytest.raises(reidlib.InputError, match=r"first run 02_baselines, 03_.*06_beyond.*reidlib report"):
+    with pytest.raises(reidlib.InputError, match=r"first run 02_baselines, 03_.*06_beyond, as"):
         Findings(tmp_path, "these")
     Record("those", data_name="mine").write(tmp_path / "records/02_baselines.json")
     with pytest.raises(reidlib.InputError, match=r"01_data on demo \(this.*02_baselines on mine \(other data"):

@@ -167,7 +167,7 @@ def test_a_methods_warning_and_its_trials_are_kept(notebook, small):
     study.note(trials=trials)
     findings = findings_of(study)
     assert findings.warnings == ["divide by zero"]
-    assert (findings.notes["trials"].queries, findings.notes["trials"].std()) == (150, trials.std())
+    assert (findings.notes["trials"].queries, findings.notes["trials"].std()) == (trials.queries, trials.std())
 
 
 def test_a_wrong_path_gets_one_line_that_shows_where_it_looked(tmp_path, monkeypatch):

@@ -2,13 +2,16 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import reidlib
-from reidlib.work import devices
+from reidlib.neighbours import space
+from reidlib.work import devices, threads
 from tests.methods.test_methods import matrix
 from tests.work.test_threads import METHODS
 
@@ -78,6 +81,45 @@ def test_a_training_scripts_low_precision_is_neither_used_nor_changed(small, dev
         assert torch.get_float32_matmul_precision() == "medium"
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+def test_a_precision_that_was_inherited_still_is(small, device, torch, monkeypatch):
+    switch = torch.backends.mkldnn.matmul
+    monkeypatch.setattr(switch, "fp32_precision", "none")
+    with torch.backends.flags(fp32_precision="tf32"):
+        reidlib.distances(small.query.features, device=device)
+    with torch.backends.flags(fp32_precision="bf16"):
+        assert switch.fp32_precision == "bf16"
+
+
+def test_the_features_go_to_the_device_once(small, device, monkeypatch):
+    from reidlib.work.pytorch import TorchDevice
+
+    shapes, put = [], TorchDevice.put
+    monkeypatch.setattr(TorchDevice, "put", lambda self, array: shapes.append(array.shape) or put(self, array))
+    monkeypatch.setattr(space, "STRIP_ROWS", 5)
+    monkeypatch.setattr(threads, "cores", lambda: 8)
+    reidlib.distances(small.query.features, small.gallery.features, device=device)
+    assert shapes == [(240, 66)]
+
+
+def test_a_plain_cuda_is_the_callers_gpu_in_every_thread(torch, monkeypatch):
+    """With a stand-in for GPU 1, which the caller has selected, and for a PyTorch that wants its index."""
+    from reidlib.work.pytorch import TorchDevice
+
+    asked = []
+    monkeypatch.setattr(torch, "zeros", lambda *_, device: Mock(device=torch.device(device, 1)))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: asked.append(device.index) or (10**9, 10**9))
+    for name in ("memory_reserved", "memory_allocated"):
+        monkeypatch.setattr(torch.cuda, name, lambda device: 0)
+    with ThreadPoolExecutor(1) as elsewhere:
+        assert elsewhere.submit(TorchDevice("cuda").tile_side).result() == 6454
+    assert asked == [1]
+
+
+def test_autocast_is_not_asked_about_a_device_that_it_refuses(small, device, torch, monkeypatch):
+    monkeypatch.setattr(torch, "autocast", Mock(side_effect=RuntimeError("unsupported autocast device_type 'mps'")))
+    assert reidlib.distances(small.query.features, device=device).shape == (60, 60)
 
 
 @pytest.mark.parametrize("name", ["cuda:99", "gpu"])

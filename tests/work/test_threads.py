@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -61,8 +62,48 @@ def test_ties_go_to_the_earlier_image_whichever_thread_comes_first(with_cores):
 def test_pieces_run_side_by_side_with_blas_on_one_thread(with_cores):
     with_cores(3)
     meeting = threading.Barrier(3, timeout=30)
-    found = in_parallel(lambda item: (meeting.wait(), item, threads._BLAS._threads_now())[1:], range(6))
-    assert found == [(item, [1] * len(threads._BLAS.threads())) for item in range(6)]
+    found = in_parallel(lambda item: (meeting.wait(), item, set(threads._blas_threads()))[1:], range(6))
+    assert found == [(item, {1}) for item in range(6)]
+
+
+def test_blas_is_restored_when_the_first_of_two_callers_ends_first():
+    first_inside, second_inside, first_done = threading.Event(), threading.Event(), threading.Event()
+
+    def first():
+        in_parallel(lambda _: (first_inside.set(), second_inside.wait(30)), [0])
+        first_done.set()
+
+    def second():
+        first_inside.wait(30)
+        in_parallel(lambda _: (second_inside.set(), first_done.wait(30)), [0])
+
+    script_threads = blas_threads()
+    with ThreadPoolExecutor(2) as callers:  # whose threads live on, and so keep what they own
+        for call in [callers.submit(first), callers.submit(second)]:
+            call.result()
+        assert blas_threads() == script_threads
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_a_child_runs_although_another_thread_was_inside():
+    script = """if True:
+        import os, signal, threading, numpy as np, reidlib, threadpoolctl
+        x, blas = np.random.default_rng(0).random((400, 8)), threadpoolctl.threadpool_info()
+
+        def for_ever():
+            while True:
+                reidlib.rerank(x)
+
+        threading.Thread(target=for_ever, daemon=True).start()
+        for _ in range(25):
+            if not os.fork():
+                signal.alarm(60)
+                reidlib.rerank(x[:50])
+                os._exit(threadpoolctl.threadpool_info() != blas)
+            assert os.wait()[1] == 0
+        os._exit(0)
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
 
 
 @pytest.mark.parametrize("limit", [1, 2])
@@ -94,7 +135,7 @@ def test_true_places_are_those_of_flatnonzero(shape, share):
 
 def test_limits_on_threads_are_heeded(monkeypatch):
     monkeypatch.setattr(threads, "_processors", lambda: 8)
-    monkeypatch.setattr(threads._BLAS, "threads", lambda: [6])
+    monkeypatch.setattr(threads, "_blas_threads", lambda: [6])
     for asked, expected in {"3": 3, "4,2": 4, "64": 6, "": 6, "0": 6, "many": 6}.items():
         monkeypatch.setenv("OMP_NUM_THREADS", asked)
         assert threads.cores() == expected
@@ -151,7 +192,7 @@ def test_a_callers_mask_is_asked_in_order_and_on_the_callers_thread(small, with_
 
 def test_a_long_job_logs_the_time_left_and_a_short_one_nothing(capsys, monkeypatch):
     in_parallel(time.sleep, [0.001] * 5, "Short")
-    monkeypatch.setattr(progress, "LOG_SECONDS", 0.001)
-    in_parallel(time.sleep, [0.01] * 9, "Long")
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
+    in_parallel(time.sleep, [0.11] * 5, "Long")
     said = capsys.readouterr().err
-    assert ("Short" in said, "Long: 9/9" in said, " left\n" in said) == (False, True, True)
+    assert ("Short" in said, said.count("Long: "), said.count(" left\n")) == (False, 1, 1)

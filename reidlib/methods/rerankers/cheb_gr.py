@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, row_products
 from reidlib.checks.errors import require_memory
 from reidlib.methods.pool import Pool
 from reidlib.methods.steps.averaging import ROUNDS, TEMPERATURE, by_degrees, mix, to_unit_length
@@ -32,7 +32,7 @@ def _links(space: FeatureSpace, deviations: float) -> csr_array:
     def linked(start: int, block: Array) -> csr_array:
         mean, size = block.mean(axis=1), block.shape[1]
         centred = block - mean[:, None]  # first, as a threshold that is off by 1e-5 already changes some links
-        variance = np.vecdot(centred, centred) / max(size - 1, 1)
+        variance = row_products(centred, centred) / max(size - 1, 1)
         near = block <= (mean - deviations * np.sqrt(variance))[:, None]
         np.fill_diagonal(near[:, start:], True)
         places = np.flatnonzero(near)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from reidlib.checks.arrays import Array, spans
+from reidlib.checks.arrays import Array, row_products, spans
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.lists import Neighbours
 from reidlib.neighbours.space import FeatureSpace
@@ -46,7 +46,7 @@ def mix(features: Array, weights: csr_array) -> None:
 def to_unit_length(vectors: Array) -> None:
     def scale(rows: slice) -> None:
         part = vectors[rows]
-        part /= np.maximum(np.sqrt(np.vecdot(part, part)), np.finfo(np.float32).tiny)[:, None]
+        part /= np.maximum(np.sqrt(row_products(part, part)), np.finfo(np.float32).tiny)[:, None]
 
     by_rows(scale, vectors)
 

@@ -80,7 +80,7 @@ def reranking_explained(study: Study, query: int, before: Scores, after: Scores,
         left, top = LIST_WIDTH * (number % 2), 0.65 + pitch * (1 + number // 2)
         own, code = summing_to_one(codes[[query, image]]).toarray()
         overlap = f": overlap {np.minimum(own, code).sum():.2f}" if number else ""
-        axes.text(left, top - 0.2, f"Neighbours of {name}{overlap}")
+        axes.text(left, top - 0.2, f"Code of {name}{overlap}")
         members = [member for member in np.argsort(-code, kind="stable")[:12] if code[member] and member != image]
         for place, member in enumerate([image, *members][:11]):
             split, row = (study.query, member) if member < queries else (study.gallery, member - queries)
@@ -89,13 +89,13 @@ def reranking_explained(study: Study, query: int, before: Scores, after: Scores,
     return figure
 
 
-def gallery_images(study: Study, captions: Mapping[int, object]) -> Figure:
-    """A line of gallery images, by row, each under its caption."""
+def gallery_images(study: Study, captions: Mapping[int, object], kind: str = "wrong") -> Figure:
+    """A line of gallery images, by row, each under its caption, and marked "wrong" or "right"."""
     figure, axes = _sheet(10.1, TALL + 0.7, COLUMN)
-    figure.set_label("The gallery images that most often appear as wrong matches")
+    figure.set_label(f"Gallery images that are {kind} matches")
     for place, (row, caption) in enumerate(captions.items()):
         axes.text(place + WIDE / 2, 0.4, plain(caption), ha="center")
-        _image(axes, study, study.gallery, row, "wrong", place, 0.6)
+        _image(axes, study, study.gallery, row, kind, place, 0.6)
     return figure
 
 
