@@ -1,55 +1,52 @@
-"""Grouping images by individual, without being told how many images an individual has."""
+"""Grouping images by individual: average linkage on the matcher's probabilities."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
 
-from reidlib.checks.arrays import Array
-from reidlib.checks.limits import too_wide
+from reidlib.checks.arrays import Array, as_share
+from reidlib.checks.errors import InputError
+from reidlib.checks.labels import JUNK, as_labels, is_junk, joint_codes, shared_codes
 from reidlib.data.dataset import Split
-from reidlib.methods.pipeline import prepared
+from reidlib.data.grouping import group_means
 from reidlib.methods.pool import Pool
-from reidlib.methods.rerankers.reciprocal import list_length
-from reidlib.methods.rerankers.sparse_jaccard import sparse_jaccard
-from reidlib.methods.steps.adaptation import adapt
-from reidlib.methods.steps.averaging import average_neighbours, to_unit_length
-from reidlib.methods.steps.centring import centre
-from reidlib.neighbours.graph import Graph
-from reidlib.neighbours.space import FeatureSpace
-from reidlib.neighbours.sparse import with_data
-from reidlib.selection.automatic import FEWEST_FOR_NEIGHBOURS, first_steps
-from reidlib.selection.estimates import FEWEST_FOR_ANGLES
 from reidlib.selection.linkage import average_linkage
+from reidlib.selection.probabilities import checked_probabilities
 from reidlib.work.devices import named
-from reidlib.work.progress import progress
 
-SCALES = ((1, 1), (2, 2), (3, 2), (5, 2), (8, 3), (12, 4), (20, 6), (30, 8), (50, 12), (80, 16))  # k1 and k2
-LEVELS = (0.6, 0.45, 0.3, 0.2, 0.12, 0.06)  # of mean Jaccard similarity
-NEARLY_BEST = 0.8  # of the highest quality, for a vote
-PROBED_DISTANCES = 2**24
+LISTED = 36
 
 
 def cluster(
-    features: ArrayLike, cameras: ArrayLike | None = None, train: Split | None = None, *, device: Any = None
+    features: ArrayLike,
+    cameras: ArrayLike | None = None,
+    train: Split | None = None,
+    known: ArrayLike | None = None,
+    tracks: ArrayLike | None = None,
+    threshold: float = 0.5,
+    *,
+    device: Any = None,
 ) -> Array:
-    """A label for each image, alike for those that seem to show one individual. It needs no setting.
+    """A label for each image, alike for those that seem to show one individual.
 
-    Many groupings are tried: average linkage on the Jaccard distance, at neighbourhoods from 1 to 80 images and at
-    six thresholds. Those whose silhouette is near the best then vote on which images belong together.
+    Groups merge for as long as the mean of the `probabilities` between them is above the threshold.
 
     Parameters
     ----------
     features : array of shape (images, dimensions)
     cameras : array of shape (images,), optional
-        Used to remove what a camera adds to its images.
     train : Split, optional
-        Other individuals, with identities. A metric is learnt from them if it helps on those held out.
+        As for `probabilities`. Without it, the `known` images serve.
+    known : array of shape (images,), optional
+        A person's corrections, and −1 elsewhere. Equal labels end in one group, and different ones never do.
+    tracks : array of shape (images,), optional
+        Images with the same track and camera stay together. An image whose track is −1 has none.
+    threshold : float, default 0.5
+        Higher is stricter: more groups, and fewer that mix individuals.
     device : str, optional
         As for `Pipeline`.
 
@@ -60,86 +57,50 @@ def cluster(
 
     Examples
     --------
-    >>> reidlib.cluster([[0, 0], [0, 1], [50, 0], [1, 0], [50, 1], [0, 50], [1, 50]])
+    >>> points = [[0, 0], [0, 1], [50, 0], [1, 0], [50, 1], [0, 50], [1, 50]]
+    >>> reidlib.cluster(points)
     array([0, 0, 1, 0, 1, 2, 2])
+    >>> reidlib.cluster(points, known=[7, -1, -1, -1, -1, 7, -1])
+    array([0, 0, 1, 0, 1, 0, 0])
     """
-    return groups_in(Pool.checked(features, None, cameras, None, train, named(device)))
+    threshold = as_share(threshold, "threshold")
+    pool = Pool.checked(features, None, cameras, None, train, named(device))
+    return Grouping(pool, _codes(known, "known", len(pool)), _codes(tracks, "tracks", len(pool))).labels(threshold)
 
 
-def groups_in(pool: Pool) -> Array:
-    """Of all the pool's images, queries or not. Copies take part once."""
-    first = pool.first_copies()
-    distinct = first == np.arange(len(pool))
-    once = pool.only(distinct)
-    once = replace(once, queries=len(once))
-    labels = _by_vote(list(_candidates(once)), len(once))[np.cumsum(distinct)[first] - 1]
-    _, starts, labels = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(starts))[labels]
+def _codes(labels: ArrayLike | None, name: str, images: int) -> Array:
+    """Numbered from 0, and −1 where there is none."""
+    labels = np.full(images, JUNK) if labels is None else as_labels(labels, name, images)
+    return np.where(is_junk(labels), JUNK, shared_codes(labels)[0])
 
 
-def _candidates(pool: Pool) -> Iterator[tuple[float, Array]]:
-    """Groupings with their quality, from small neighbourhoods up, until larger ones only do worse."""
-    views = [features := centre(prepared(first_steps(pool)[0], pool)).astype(np.float32, copy=False)]
-    if features.shape[1] >= FEWEST_FOR_ANGLES:
-        to_unit_length(features)
-        if len(pool) >= FEWEST_FOR_NEIGHBOURS and not too_wide(features):
-            cameras = pool.cameras if pool.cameras is not None and pool.cameras.any() else None
-            adapt(smoothed := features.copy(), cameras, 3)
-            average_neighbours(smoothed, cameras, 4, 4)
-            views.append(smoothed)
-    scales = [scale for scale in SCALES if scale[0] < len(pool)]
-    graphs = [Graph(FeatureSpace(view, device=pool.device), list_length(*SCALES[-1])) for view in views]
-    quality_of, peaks = _quality_on(features), [0.0]
-    for k1, k2 in progress(scales, "Trying neighbourhoods"):
-        distances = (sparse_jaccard(graph, k1, k2, 1 - LEVELS[-1] / 2) for graph in graphs)
-        found = [
-            (quality_of(labels), labels)
-            for d in distances
-            for labels in average_linkage(with_data(d, 1 - d.data), LEVELS)
-        ]
-        yield from found
-        peaks.append(max(quality for quality, _ in found))
-        if k1 >= 20 and peaks[-1] < min(peaks[-2], NEARLY_BEST * max(peaks)):
-            return
+class Grouping:
+    """The probabilities among all a pool's images, ready to be cut. A track, or a set of copies, takes part once."""
+
+    def __init__(self, pool: Pool, known: Array, tracks: Array) -> None:
+        cameras = np.zeros(len(pool), int) if pool.cameras is None else pool.cameras
+        alone = joint_codes(pool.first_copies(), known + 1)
+        self.items = shared_codes(np.where(tracks == JUNK, -1 - alone, joint_codes(tracks, cameras)))[0]
+        self.known = _spread(known, self.items)
+        torn = np.flatnonzero((known != JUNK) & (known != self.known[self.items]))
+        if torn.size:
+            raise InputError(f"the track of image {torn[0]} (counting from 0) has two known identities; split it")
+        features, cameras = group_means(pool.stacked(), self.items), _spread(cameras, self.items)
+        labelled = Split(features, self.known, cameras if cameras.any() else None)[self.known != JUNK]
+        pool = replace(pool, parts=[features], queries=len(features), first_gallery=0, cameras=cameras)
+        self.probabilities, self.basis = checked_probabilities(replace(pool, train=pool.train or labelled or None))
+
+    def labels(self, threshold: float) -> Array:
+        groups = average_linkage(self.probabilities, threshold, self.known, LISTED)
+        # Equal labels join last, so that a correction brings along the whole of each image's group.
+        names = _spread(self.known, groups)[groups]
+        groups = np.where(names == JUNK, groups, -1 - names)[self.items]
+        _, starts, labels = np.unique(groups, return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(starts))[labels]
 
 
-def _quality_on(features: Array) -> Callable[[Array], float]:
-    """A grouping's silhouette, times the share of the images that joined a group.
-
-    The silhouette alone favours bursts of near-identical frames over whole individuals. It is by squared distance,
-    for a sample of the images against all, and an image alone counts as 0.
-    """
-    count = max(PROBED_DISTANCES // len(features), 500)
-    probes = np.sort(np.random.default_rng(0).permutation(len(features))[:count])
-    distances = np.vstack(list(FeatureSpace(features, features[probes]).blocks()))
-    places = np.arange(len(probes))
-    distances[probes, places] = 0
-
-    def quality(labels: Array) -> float:
-        sizes, own = np.bincount(labels).astype(np.float32), labels[probes]
-        if len(sizes) == 1:
-            return 0.0
-        means = _members(labels).T.tocsr() @ distances
-        within = means[own, places] / np.maximum(sizes[own] - 1, 1)
-        means /= sizes[:, None]
-        means[own, places] = np.inf
-        nearest = means.min(axis=0)
-        silhouettes = (sizes[own] > 1) * (nearest - within) / np.maximum(np.maximum(nearest, within), 1e-37)
-        return float(silhouettes.mean()) * (1 - len(sizes) / len(labels))
-
-    return quality
-
-
-def _by_vote(candidates: list[tuple[float, Array]], images: int) -> Array:
-    best = max((quality for quality, _ in candidates), default=0)
-    if best <= 0:
-        return np.arange(images)
-    voters = np.array([labels for quality, labels in candidates if quality >= NEARLY_BEST * best])
-    # Images that every voter puts together go in as one, so that a large group does not cost its square.
-    ballots, block, sizes = np.unique(voters, axis=1, return_inverse=True, return_counts=True)
-    together = sum(members @ members.T for members in map(_members, ballots))
-    return next(average_linkage(together / len(voters), [0.499], sizes))[block.ravel()]
-
-
-def _members(labels: Array) -> csr_array:
-    return csr_array((np.ones(len(labels), np.float32), labels, np.arange(len(labels) + 1)))
+def _spread(codes: Array, groups: Array) -> Array:
+    """For each group, the highest of its members' codes."""
+    highest = np.full(groups.max() + 1, JUNK)
+    np.maximum.at(highest, groups, codes)
+    return highest

@@ -7,7 +7,7 @@ from reidlib.checks.arrays import Array, as_blocks, as_positive, one_of
 from reidlib.checks.limits import too_wide
 from reidlib.methods.method import Method
 from reidlib.methods.pool import Pool
-from reidlib.methods.rerankers import ca_jaccard, cheb_gr, competition, gcr, nfc, reciprocal
+from reidlib.methods.rerankers import ca_jaccard, cheb_gr, competition, gcr, learnt, nfc, reciprocal
 
 
 def cameras(pool: Pool) -> str | None:
@@ -26,6 +26,7 @@ RERANKERS = {
     "nfc": Method("NFC", nfc.blocks, {"k1": 2, "k2": 2}),
     "cheb-gr": Method("Cheb-GR", cheb_gr.blocks, {"lambda_value": 5.3}, checks={"lambda_value": as_positive}),
     "competition": Method("Competition", competition.blocks, {"lambda_value": 0.0}),
+    "learnt": Method("Learnt matcher", learnt.blocks),
 }
 
 

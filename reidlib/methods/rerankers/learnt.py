@@ -1,0 +1,52 @@
+"""The learnt matcher as a re-ranker. A likely pair's distance is −log of its probability."""
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+from scipy.special import expit, log_expit
+
+from reidlib.checks.arrays import Array
+from reidlib.checks.labels import shared_codes
+from reidlib.methods.matcher import network
+from reidlib.methods.matcher.rounds import Matcher
+from reidlib.methods.matcher.views import LEAST_CHANCE
+from reidlib.methods.pool import Pool
+from reidlib.neighbours.sparse import row_of_entries
+from reidlib.work.blocks import Blocks
+
+CERTAIN = 30  # the log-odds of identical images
+PLAIN_WEIGHT = 0.5  # against the averaged view, in the order of the unlikely pairs
+
+
+def blocks(pool: Pool) -> Blocks:
+    """Unlikely pairs follow the likely ones, by their distance in the plain and the averaged view."""
+    likely, features, places = _matched(pool)
+
+    def with_likely(rows: slice, distances: Array) -> Array:
+        found = likely[places[rows]][:, places[pool.first_gallery :]]
+        distances -= np.log(LEAST_CHANCE)
+        distances[row_of_entries(found), found.indices] = -log_expit(found.data)
+        return distances
+
+    return pool.moved_to(features[places]).blocks().then(with_likely)
+
+
+def log_odds(pool: Pool) -> csr_array:
+    """Of the likely pairs of a query and another image in the gallery."""
+    likely, _, places = _matched(pool)
+    found = likely[places[: pool.queries]][:, places[pool.first_gallery :]].tocoo()
+    others = found.row != found.col + pool.first_gallery
+    return csr_array((found.data[others], (found.row[others], found.col[others])), shape=found.shape)
+
+
+def _matched(pool: Pool) -> tuple[csr_array, Array, Array]:
+    """Among the distinct images: the log-odds, and features for the other pairs. Then each image's place there."""
+    firsts, places = np.unique(pool.first_copies(), return_inverse=True)
+    features, likely = pool.stacked()[firsts], CERTAIN * eye_array(len(firsts), dtype=np.float32, format="csr")
+    if len(firsts) > 1:
+        cameras = np.zeros(len(firsts), int) if pool.cameras is None else shared_codes(pool.cameras[firsts])[0]
+        matcher = Matcher(features, cameras, firsts < pool.queries, pool.device)
+        for weights in network.read_networks(network.WEIGHTS):
+            matcher.weigh(matcher.gather(), weights)
+        likely += matcher.pairs.matrix(matcher.log_odds, expit(matcher.log_odds) > LEAST_CHANCE)
+        features = np.hstack([PLAIN_WEIGHT * matcher.plain, matcher.view])
+    return likely, features, places

@@ -1,0 +1,82 @@
+"""Labelled images to train on and to judge by: feature files, scikit-learn's digits, and synthetic sets."""
+
+import re
+import string
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
+
+import reidlib
+from reidlib import Split
+from reidlib.checks.labels import is_junk, shared_codes
+
+LETTERS = string.ascii_letters + "23456789&?%#@" + "βγδεζηθλμξπςφψωΓΔΘΛΞΠΣΦΨΩжзлфцчшъэюяБДЖЯ"
+MOST_AXES = 512  # wider features only slow the training
+MANY_TIMES_THE_USUAL = 20  # images, for an identity that can only be a label for distractors
+
+
+def from_file(path: Path) -> Split:
+    """A file's test images, as one pool. Its training images are left out, as its network may have seen them.
+
+    Junk and distractors stay, as real galleries have them. Their identity is −1: nothing is known of two of them.
+    """
+    data = reidlib.load(path)
+    splits = [data.gallery] if data.one_pool else [data.query, data.gallery]
+    ids = np.concatenate(shared_codes(*(split.ids for split in splits)))
+    sizes = np.bincount(ids)[ids]
+    unknown = np.concatenate([is_junk(split.ids) for split in splits])
+    unknown |= sizes > MANY_TIMES_THE_USUAL * np.median(np.bincount(ids))
+    cameras = None
+    if data.gallery.cameras is not None:
+        cameras = np.concatenate(shared_codes(*(split.cameras for split in splits)))
+    features = np.concatenate([split.features for split in splits])
+    if features.shape[1] > MOST_AXES:
+        features = PCA(min(MOST_AXES, len(features)), svd_solver="randomized", random_state=0).fit_transform(features)
+    return Split(features, np.where(unknown, -1, ids), cameras)
+
+
+def digits() -> Split:
+    features, ids = load_digits(return_X_y=True)
+    return Split(features.astype(np.float32), ids)
+
+
+def letters(rng: np.random.Generator, classes: int, each: int) -> Split:
+    """Weak synthetic features: blurred pixels of letters, each in a random font, slant and size."""
+    fonts = sorted(Path(matplotlib.get_data_path(), "fonts/ttf").glob("*.ttf"))
+    fonts = [font for font in fonts if re.match(r"DejaVu(?!.*Display)|STIXGeneral", font.name)]
+    rows = []
+    for letter in np.repeat(rng.choice(list(LETTERS), classes, replace=False), each):
+        font = ImageFont.truetype(fonts[rng.integers(len(fonts))], int(rng.integers(26, 33)))
+        image = Image.new("L", (48, 48))
+        ImageDraw.Draw(image).text((24, 24), letter, 255, font, anchor="mm")
+        image = image.rotate(rng.normal(0, 8), Image.Resampling.BILINEAR, translate=tuple(rng.normal(0, 1, 2)))
+        rows.append(np.ravel(image.filter(ImageFilter.GaussianBlur(1.5)).reduce(3)))
+    return Split(np.array(rows, np.float32), np.repeat(np.arange(classes), each))
+
+
+def gaussian(rng: np.random.Generator, individuals: int = 300, each: int = 40) -> Split:
+    """A vector is an individual, plus one encounter with a camera, plus the shot, plus the camera's own offset.
+
+    The width, the spectrum, the number of cameras and the strength of each part are drawn at random.
+    """
+    width = int(rng.choice([2, 4, 8, 16, 32, 64, 128, 256], p=[0.04, 0.04, 0.07, 0.15, 0.2, 0.2, 0.2, 0.1]))
+    spectrum = np.arange(1, width + 1) ** -rng.choice([0, 0, 0.25, 0.5])
+    noise = spectrum * rng.uniform(0.1, 1) * min(width / 64, 1.5) ** 0.5 * 1.3
+    if width <= 4:
+        noise *= rng.uniform(0.05, 0.4)
+    noise *= rng.lognormal(0, rng.choice([0, 0.5]), width)
+    cameras, encounters = rng.choice([2, 2, 3, 6, 15]), rng.integers(2, 7)
+    ids = np.repeat(np.arange(individuals), each)
+    encounter = ids * encounters + rng.integers(encounters, size=len(ids))
+    camera = (rng.integers(cameras, size=individuals)[ids] + encounter) % cameras
+    shared = rng.choice([0, rng.uniform(0.3, 0.8)])
+    change = shared * rng.normal(size=(individuals * encounters, width))[encounter]
+    change += np.sqrt(1 - shared**2) * rng.normal(size=change.shape)
+    change *= noise * rng.lognormal(0, rng.choice([0, 0.2]), (len(ids), 1))
+    offsets = rng.choice([0, 0.3, 0.8]) * rng.normal(size=(cameras, width))
+    features = (rng.normal(size=(individuals, width))[ids] + offsets[camera]) * spectrum + change
+    return Split(features.astype(np.float32), ids, camera)

@@ -1,0 +1,123 @@
+"""Matching tasks of many shapes, drawn from labelled images: large and small, strong and weak, and of strangers."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from reidlib import Split
+from reidlib.checks.arrays import Array, first_copies
+from reidlib.checks.labels import joint_codes, shared_codes
+
+SIZES = {(6, 60): 0.22, (60, 400): 0.54, (400, 1500): 0.21, (1500, 5000): 0.03}  # images, and the share of such tasks
+
+
+class Task(NamedTuple):
+    features: Array
+    cameras: Array  # all 0 where there are none
+    is_query: Array
+    ids: Array  # −1 for junk
+
+
+def draw(source: Split, rng: Generator) -> Task:
+    smallest, largest = rng.choice(list(SIZES), p=list(SIZES.values()))
+    images = round(np.exp(rng.uniform(np.log(smallest), np.log(largest))))
+    pool = _individuals(source, images, rng)
+    features = pool.features - source.features.mean(axis=0)
+    if rng.random() < 0.4:
+        features = _weakened(features, source, rng)
+    pool = replace(pool, features=features, cameras=_cameras(pool, rng))
+    if rng.random() < 0.15:
+        pool = _with_near_copies(pool, rng)
+    pool = pool[first_copies(pool.features) == np.arange(len(pool))]
+    return Task(pool.features, shared_codes(pool.cameras)[0], _queries(pool, rng), pool.ids)
+
+
+def _individuals(source: Split, images: int, rng: Generator) -> Split:
+    """About so many images. The number of each individual's follows one of several laws."""
+    people = rng.permutation(np.unique(source.ids[source.ids >= 0]))
+    most = max(min(images // 4, 60), 2)
+    typical = round(np.exp(rng.uniform(np.log(2), np.log(most))))
+    laws = {
+        "strangers": (0.1, np.ones(len(people), int)),
+        "pairs": (0.13, np.full(len(people), 2)),
+        "equal": (0.2, np.full(len(people), typical)),
+        "varied": (0.17, rng.integers(1, 2 * typical, len(people))),
+        "long tail": (0.1, np.minimum(rng.pareto(0.9, len(people)) * rng.uniform(1, 4) + 1, most).astype(int)),
+        "among strangers": (0.1, np.where(rng.random(len(people)) < rng.uniform(0.3, 1) / typical, typical, 1)),
+        "as they come": (0.2, np.full(len(people), max(images // rng.integers(2, 10), 2))),
+    }
+    shares, sizes = zip(*laws.values(), strict=True)
+    is_spread = source.cameras is not None and rng.random() < 0.7
+    rows: list[int] = []
+    for person, size in zip(people, sizes[rng.choice(len(laws), p=shares)], strict=True):
+        own = rng.permutation(np.flatnonzero(source.ids == person))
+        if is_spread:  # take from each camera in turn
+            turns = np.tril(source.cameras[own, None] == source.cameras[own]).sum(axis=1)
+            own = own[np.argsort(turns, kind="stable")]
+        rows.extend(own[:size])
+        if len(rows) >= images:
+            break
+    if rng.random() < 0.35:
+        rows.extend(rng.permutation(np.flatnonzero(source.ids < 0))[: int(rng.uniform(0, 0.5) * len(rows))])
+    return source[rng.permutation(rows)]
+
+
+def _weakened(features: Array, source: Split, rng: Generator) -> Array:
+    width, deviation = features.shape[1], features.std()
+    kind = rng.choice(["projection", "noise", "nuisance", "blend"])
+    if kind == "projection":
+        weakened = features @ rng.normal(size=(width, min(rng.integers(12, 64), width)))
+    elif kind == "noise":
+        weakened = features + rng.normal(size=features.shape) * deviation * rng.uniform(0.4, 1.3) * (width / 100) ** 0.3
+    elif kind == "nuisance":  # a few directions that all individuals share, as pose and light are
+        directions = rng.normal(size=(rng.integers(2, 20), width))
+        amounts = rng.normal(size=(len(features), len(directions))) / np.sqrt(len(directions))
+        weakened = features + amounts @ directions * deviation * rng.uniform(0.3, 1.2)
+    else:
+        others = source.features[rng.integers(len(source), size=(2, len(features)))]
+        weakened = features + (others[0] - others[1]) * rng.uniform(0.2, 0.6)
+    return weakened.astype(np.float32)
+
+
+def _cameras(pool: Split, rng: Generator) -> Array:
+    """None; the real ones; or made-up ones, which may mean nothing, or may each see a few individuals."""
+    chance = rng.random()
+    if chance < (0.7 if pool.cameras is None else 0.35):
+        return np.zeros(len(pool), int)
+    cameras = rng.integers(rng.integers(2, 7), size=len(pool)) if pool.cameras is None else pool.cameras
+    if chance < 0.9:
+        return cameras
+    site = rng.integers(max(len(np.unique(pool.ids)) // rng.integers(2, 9), 1), size=pool.ids.max() + 2)[pool.ids]
+    return joint_codes(site, cameras) if rng.random() < 0.5 else site
+
+
+def _with_near_copies(pool: Split, rng: Generator) -> Split:
+    """Thumbnails or bursts, of all the images or of some."""
+    pool = pool[:600]
+    copies = rng.integers(2, 7, len(pool)) if rng.random() < 0.5 else np.full(len(pool), rng.choice([2, 2, 3, 5]))
+    copied = pool[np.repeat(np.arange(len(pool)), np.where(rng.random(len(pool)) < rng.choice([0.3, 1, 1]), copies, 1))]
+    others = pool.features[rng.integers(len(pool), size=(4, len(copied)))]
+    change = (others[0] - others[1] + others[2] - others[3]) / 2
+    change += rng.normal(size=change.shape) * pool.features.std()
+    strength = np.exp(rng.uniform(np.log(0.01), np.log(0.2))) * rng.lognormal(0, 0.3, (len(copied), 1))
+    return replace(copied, features=(copied.features + strength * change).astype(np.float32))
+
+
+def _queries(pool: Split, rng: Generator) -> Array:
+    """All the images; a random share; a few; or, as in the benchmarks, one or two from each individual and camera."""
+    kind = rng.choice(["all", "share", "few", "benchmark"], p=[0.42, 0.15, 0.05, 0.38])
+    is_query = np.full(len(pool), kind == "all")
+    if kind == "share":
+        is_query = rng.random(len(pool)) < rng.uniform(0.1, 0.6)
+    elif kind == "few":
+        is_query[: rng.integers(1, 6)] = True
+    elif kind == "benchmark":
+        each = 1 if pool.cameras.any() else rng.integers(1, 3)
+        most = rng.choice([1, 2, 6, 6])
+        for person in np.unique(pool.ids[pool.ids >= 0]):
+            own = np.flatnonzero(pool.ids == person)
+            turns = np.tril(pool.cameras[own, None] == pool.cameras[own]).sum(axis=1)
+            is_query[own[turns <= each][: min(most, len(own) // 2)]] = True
+    return is_query if is_query.any() else ~is_query
