@@ -7,6 +7,7 @@ channels:
 dependencies:
   - python>=3.11
   - beautifulsoup4>=4.12
+  - deno>=2.2
   - h5py>=3.11
   - hypothesis>=6.100
   - ipykernel>=6.29
@@ -27,6 +28,7 @@ dependencies:
   - safetensors>=0.4.3
   - scikit-learn>=1.6
   - scipy>=1.15
+  - seaborn>=0.13.2
   - selenium>=4.20
   - threadpoolctl>=3.5
   - tqdm>=4.66

@@ -6,13 +6,16 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from functools import cache
+from typing import NoReturn
 
 from reidlib import __version__
 from reidlib.checks.errors import InputError, InputWarning
 from reidlib.commands import cluster, compare, copy, embed, evaluate, report, search
 from reidlib.commands.flags import path
+from reidlib.data.files import NO_ROOM, all_or_nothing
 
 COMMANDS = {
     "evaluate": evaluate,
@@ -28,26 +31,32 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may have letters that the terminal's encoding lacks
         sys.stdout.reconfigure(errors="backslashreplace")
-    options, unparsed = (parser := _parser()).parse_known_args(arguments)
+    parser = _parser()
+    options, unparsed = parser.parse_known_args(arguments)
     if "sources" in options and not any(word.startswith("-") for word in unparsed):  # files that follow a flag
         options.sources += map(path, unparsed)
     elif unparsed:
         parser.error(f"unrecognized arguments: {' '.join(unparsed)}")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs
+    resumes = options.run in (embed.run, report.run)  # these keep their finished steps, and guard their own results
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), nullcontext() if resumes else all_or_nothing():
             warnings.simplefilter("default", InputWarning)
-            warnings.showwarning = _warning_printer()
+            say_once = cache(_fail)
+            warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")  # type: ignore[assignment]
             options.run(options)
+            sys.stdout.flush()  # which can fail too
     except InputError as error:
         return _fail(str(error))
     except MemoryError as error:
         return _fail(f"out of memory. {error}")
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        is_closed = isinstance(error, BrokenPipeError)  # as after `| head`
+        if not error.filename and (is_closed or error.errno in NO_ROOM):
+            error.filename = options.out if resumes else "standard output"
+            with suppress(io.UnsupportedOperation):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it ends
+        return 1 if is_closed else _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
         return _fail("interrupted; earlier results are untouched", 130)
     finally:
@@ -60,36 +69,24 @@ def _fail(message: str, status: int = 1) -> int:
     return status
 
 
-def _warning_printer() -> Callable[..., None]:
-    shown = set()
-
-    def show(message: object, *_: Any, **__: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            _fail(f"warning: {message}")
-
-    return show
-
-
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        # An abbreviation that works today would stop working when a later flag shares its start.
-        super().__init__(**options, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter)
-
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
 def _parser() -> argparse.ArgumentParser:
-    def examples(*names: str, most: int | None = None) -> str:
-        return "examples:" + "".join(f"\n  reidlib {n} {line}" for n in names for line in COMMANDS[n].EXAMPLES[:most])
-
+    # An abbreviation that works today would stop working when a later flag shares its start.
+    style: dict = {"allow_abbrev": False, "formatter_class": argparse.RawDescriptionHelpFormatter}
     description = "Score, re-rank and report on person re-identification features."
-    parser = _Parser(prog="reidlib", description=description, epilog=examples(*COMMANDS, most=1))
+    parser = _Parser(prog="reidlib", description=description, **style)
+    parser.epilog = "examples:"
     parser.add_argument("--version", action="version", version=f"reidlib {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
-        sub = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY, epilog=examples(name))
+        examples = [f"\n  reidlib {name} {line}" for line in command.EXAMPLES]
+        parser.epilog += examples[0]
+        epilog = "examples:" + "".join(examples)
+        sub = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY, epilog=epilog, **style)
         sub.set_defaults(run=command.run)
         command.add_flags(sub.add_argument)
     return parser

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from reidlib.checks.arrays import Array, as_text
 from reidlib.checks.errors import InputError, about, reading, warn
-from reidlib.checks.labels import as_column, as_labels
+from reidlib.checks.labels import as_column, as_days, as_labels
 from reidlib.data.cuhk03 import PROTOCOL_FILES, under_protocol
-from reidlib.data.dataset import FIELDS, KEYS, PREFIXES, SPLITS, Dataset, assembled, cut_into_splits
+from reidlib.data.dataset import Dataset, cut_into_splits, rows_by_split
 from reidlib.data.grouping import track_starts
-from reidlib.data.names import SPLIT_OF, letters, native_key
+from reidlib.data.names import FIELDS, KEYS, native_key, native_split
 from reidlib.data.readers import Container, contents, listing
-from reidlib.data.recognition import names_in, require_complete, warn_of_unread, with_unknown_identities
+from reidlib.data.recognition import (
+    made_by_of,
+    names_in,
+    names_of_label,
+    require_complete,
+    warn_of_unread,
+    with_unknown_identities,
+)
 from reidlib.data.sources import files_of, opened
 
 
@@ -37,6 +45,7 @@ def load(
     tracks: bool = False,
     multi_query: bool = False,
     distances: str | PathLike[str] | None = None,
+    camera_from: str | None = None,
 ) -> Dataset:
     """Read features in any supported layout. Nothing is ever unpickled.
 
@@ -54,6 +63,8 @@ def load(
         As for `Dataset.averaged`. The second also reads layumi's `multi_query.mat`, if it lies beside the features.
     distances : path, optional
         A matrix of shape (queries, gallery) to take the place of the features. `path` then gives only the labels.
+    camera_from : str, optional
+        Any label of the images, such as "date" or "track", to stand for the camera. Matches that share it are ignored.
 
     Returns
     -------
@@ -65,8 +76,8 @@ def load(
     >>> reidlib.load("features.npz").query
     <200 images × 162 features>
     """
-    split_file, matrix = (None if given is None else Path(given).expanduser() for given in (protocol, distances))
-    loaded = read(Path(path).expanduser(), split_file, ignore_cameras, tracks, multi_query, matrix)
+    split_file, matrix = (Path(given).expanduser() if given else None for given in (protocol, distances))
+    loaded = read(Path(path).expanduser(), split_file, ignore_cameras, tracks, multi_query, matrix, camera_from)
     if protocol is not None and not loaded.took_protocol:
         raise InputError(f"{path} has its own split, so --protocol does not apply")
     return loaded.data
@@ -79,40 +90,58 @@ def read(
     tracks: bool = False,
     multi_query: bool = False,
     distances: Path | None = None,
+    camera_from: str | None = None,
     label: str | None = None,
     labelled: bool = True,
+    embedded: Container | None = None,
 ) -> Loaded:
     """`load`, except that `protocol` is used only if the features lack a split. `label` names one of the queries'.
 
     Unless `labelled`, identities may be missing, and are then −1; and a lone array or split is one pool.
+    For photographs, `embedded` has the arrays that were made of them.
     """
-    stored = opened(files := files_of(path))
-    stored = stored if labelled else with_unknown_identities(stored, files)
-    beside = files[0].with_name("multi_query.mat")
-    if multi_query and "query_f" in stored and beside.exists():
-        stored, files = contents(beside) | stored, [*files, beside]
+    if camera_from and ignore_cameras:
+        raise InputError("give either --camera-from or --ignore-cameras, not both")
+    unwanted: Any = ("features", "distances") if distances else ()
+    if ignore_cameras:
+        unwanted += ("cameras",)
+    files = [path] if embedded else files_of(path)
+    stored = embedded or opened(files)
+    beside = files[0].with_name("multi_query.mat") if "query_f" in stored else None
+    if multi_query and beside and beside.exists():
+        stored = contents(beside) | stored
+        files.append(beside)
     with about(path if path.is_dir() and len(files) > 2 else files[0]):
+        if not labelled:
+            stored = with_unknown_identities(stored, files[0])
         names = names_in(stored)
+        if label:
+            names |= names_of_label(label, stored, names, "label")
+        if camera_from:
+            names |= _cameras_from(camera_from, stored, names)
         protocols = _protocols(names, stored, files, protocol)
         if protocols:
             arrays = under_protocol(stored[names["features"]].read(), protocols)
         else:
             require_complete(names, stored, files, with_features=distances is None)
-            names |= {} if label is None else _further_label(label, stored, "query_ids" in names)
-            unwanted = ("features", "distances") if distances else ()
-            arrays = {key: stored[name].read() for key, name in names.items() if not key.endswith(unwanted)}
-            arrays = _by_split_column(arrays, files[-1].name) if "split" in arrays else arrays
-            warn_of_unread(path, stored, names, ignore_cameras or not labelled)
+            arrays = {key: _read(stored, name, labelled) for key, name in names.items() if not key.endswith(unwanted)}
+            if "split" in arrays:
+                arrays = _by_split_column(arrays, files[-1].name)
+            if "made_by" not in stored:
+                warn_of_unread(path, stored, names, ignore_cameras or not labelled)
         asked = arrays.get("query_label", arrays.get("label"))
-        dropped = ("cameras",) * ignore_cameras + ("features",) * bool(distances)
-        arrays = {k: a for k, a in arrays.items() if k in KEYS and not k.endswith(dropped) and _is_usable(k, arrays)}
+        wanted = [key for key in arrays if key in KEYS and not key.endswith(unwanted)]
+        arrays = {key: arrays[key] for key in wanted if _is_usable(key, arrays)}
         if distances:
             arrays["distances"] = _matrix_in(distances)
-        data = assembled(arrays, "synthetic" in stored and bool(stored["synthetic"].read()))
-        if label is not None:
+        synthetic = "synthetic" in stored and bool(stored["synthetic"].read())
+        data = Dataset.from_arrays(**arrays, synthetic=synthetic, made_by=made_by_of(stored))
+        if label:
             if asked is None:
-                raise InputError(f"the queries have no label {label!r}")
-            asked = as_labels(asked, label, len(data.query))[np.unique(track_starts(data.query)) if tracks else ...]
+                raise InputError(f"the queries have no label {label!r}; it holds {listing(stored)}")
+            asked = as_labels(asked, label, len(data.query))
+            if tracks:
+                asked = asked[np.unique(track_starts(data.query))]
         data = data.averaged(tracks=tracks, multi_query=multi_query)
     return Loaded(data, [*files, *protocols, *filter(None, [distances])], stored, bool(protocols), asked)
 
@@ -126,35 +155,41 @@ def _protocols(names: Mapping[str, str], stored: Container, files: list[Path], g
     return sorted(files[0].parent.glob(PROTOCOL_FILES)) if "ids" not in names or "feat" in stored else []
 
 
-def _further_label(label: str, stored: Container, by_split: bool) -> dict[str, str]:
-    starts = [name for name, split in SPLIT_OF.items() if split == "query"] if by_split else ["", "column"]
-    for name in stored:
-        if letters(name) in {letters(label), *(start + letters(label) for start in starts)}:
-            return {"query_label" if by_split else "label": name}
-    raise InputError(f"the queries have no label {label!r}; it holds {listing(stored)}")
+def _cameras_from(label: str, stored: Container, names: dict[str, str]) -> dict[str, str]:
+    found = names_of_label(label, stored, names, "cameras")
+    needed = {"cameras"} if "ids" in names else {"query_cameras", "gallery_cameras"}
+    if not found.keys() >= needed:
+        raise InputError(f"the images have no label {label!r} to stand for the camera; it holds {listing(stored)}")
+    return {key: name for key, name in found.items() if key.replace("cameras", "ids") in names}
 
 
-def _by_split_column(columns: dict[str, Array], table: str) -> dict[str, Array]:
+def _read(stored: Container, name: str, labelled: bool) -> Array:
+    if labelled and stored[name].gap:
+        raise InputError(f"{stored[name].gap}, which a score needs (reidlib search and reidlib cluster do not)")
+    array = stored[name].read()
+    return as_days(array, name) if native_key(name).endswith("dates") else array
+
+
+def _by_split_column(columns: dict[str, Array], table: str) -> dict[str, Any]:
     given = as_text(as_column(columns.pop("split"), "split")).tolist()
-    splits = np.array([SPLIT_OF.get(letters(name), "") for name in given])
-    if "" in splits:
-        raise InputError(f"row {splits.argmin()} has split {given[splits.argmin()]!r}; use query, gallery or train")
-    if absent := [split for split in SPLITS[:2] if split not in splits]:
-        raise InputError(f"{table}: no row has the split {absent[0]!r}")
-    if (rows := len(np.atleast_1d(columns.get("features", splits)))) != len(splits):
-        raise InputError(f"it has {rows:,} rows, but {table} has {len(splits):,}")
+    rows = rows_by_split(np.array([native_split(name, f"row {row}") for row, name in enumerate(given)]))
+    for split in ("query", "gallery"):
+        if split not in rows:
+            raise InputError(f"{table}: no row has the split {split!r}")
+    images = len(np.atleast_1d(columns.get("features", given)))
+    if images != len(given):
+        raise InputError(f"it has {images:,} rows, but {table} has {len(given):,}")
     whole = {key: columns.pop(key) for key in columns.keys() - {*FIELDS, "label"}}
-    columns = {key: array if key == "features" else as_column(array, key, rows) for key, array in columns.items()}
-    return whole | cut_into_splits(columns, {split: np.flatnonzero(splits == split) for split in PREFIXES})
+    columns = {key: array if key == "features" else as_column(array, key, images) for key, array in columns.items()}
+    return whole | cut_into_splits(columns, rows)
 
 
 def _is_usable(key: str, arrays: Mapping[str, Array]) -> bool:
-    """Clothes and tracks are needed only under some settings, so gaps in them do not stop the rest from loading."""
-    prefix, _, field = key.rpartition("_")
-    if field not in ("clothes", "tracks"):
+    """Clothes, tracks and dates are not always needed, so gaps in them do not stop the rest from loading."""
+    if not key.endswith(("clothes", "tracks", "dates")):
         return True
     try:
-        as_labels(arrays[key], key, np.size(arrays.get(f"{prefix}_ids".lstrip("_"), arrays[key])))
+        as_labels(arrays[key], key, np.size(arrays.get(re.sub("clothes|tracks|dates", "ids", key), arrays[key])))
     except InputError as error:
         if any(arrays[key].ravel().tolist()):
             warn(f"{error}, so it is not used")
@@ -168,8 +203,9 @@ def _matrix_in(path: Path) -> Array:
         with reading(path):
             return np.load(path, mmap_mode="r", allow_pickle=False)
     stored = contents(path)
+    named = [name for name in stored if native_key(name) == "distances"]
     matrices = [name for name, array in stored.items() if len(array.shape) == 2 and min(array.shape) > 1]
     with about(path):
-        if name := next((n for n in stored if native_key(n) == "distances"), len(matrices) == 1 and matrices[0]):
-            return stored[name].read()
-        raise InputError(f"no array is named distances; it holds {listing(stored)}")
+        if not named and len(matrices) != 1:
+            raise InputError(f"no array is named distances; it holds {listing(stored)}")
+        return stored[(named or matrices)[0]].read()
