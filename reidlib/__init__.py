@@ -40,6 +40,7 @@ from reidlib.scoring.runs import MainTable, compare_runs
 from reidlib.scoring.scores import Scores
 from reidlib.selection.automatic import Choice, auto
 from reidlib.selection.clustering import cluster
+from reidlib.selection.probabilities import probabilities
 from reidlib.selection.tuning import Tuning, tune
 
 if TYPE_CHECKING:

@@ -1,68 +1,99 @@
 """`reidlib cluster`."""
 
 from argparse import Namespace
-from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from reidlib.checks.arrays import Array
-from reidlib.checks.labels import is_junk, shared_codes
+from reidlib.checks.arrays import Array, as_share
+from reidlib.checks.errors import InputError
+from reidlib.checks.labels import JUNK, is_junk, shared_codes
 from reidlib.commands.flags import Add, add_device_flag, path, photo_folder_for
 from reidlib.commands.scoring import print_json
 from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, deliver, images_at, names_of, photos_of, tell
+from reidlib.data.corrections import read_known
+from reidlib.data.dataset import Split
+from reidlib.data.files import require_free
+from reidlib.data.grouping import track_starts
+from reidlib.data.sorting import copy_into, originals, require_empty
 from reidlib.methods.pool import Pool
 from reidlib.scoring.agreement import agreement
-from reidlib.selection.clustering import groups_in
+from reidlib.selection.clustering import Grouping
 from reidlib.work.devices import named
 
 SUMMARY = "group images by individual; no identities or settings needed"
-EXAMPLES = ["features.npy --out groups.csv", "photos --json"]
+EXAMPLES = ["features.npy --out groups.csv", "photos --known decisions.csv --folders sorted"]
 
 
 def add_flags(add: Add) -> None:
-    add(
-        "features",
-        type=path,
-        metavar="FEATURES",
-        help=f"{SOURCE_HELP}; of two splits, the queries and then the gallery",
-    )
+    add("features", type=path, metavar="FEATURES", help=f"{SOURCE_HELP}; of two splits, queries and then gallery")
+    add("--known", type=path, metavar="FILE", help="a CSV with columns image and id, for some images, to be obeyed")
+    add("--tracks", action="store_true", help="keep each track's images together")
+    add("--threshold", type=float, default=0.5, metavar="P", help="the probability at which groups merge (default 0.5)")
+    add("--folders", type=path, metavar="DIR", help="copy the photographs into a new folder for each group")
     add_shared_flags(add)
     add_device_flag(add)
 
 
 def run(options: Namespace) -> None:
-    photo_folder = photo_folder_for(options, options.out)
+    threshold = as_share(options.threshold, "--threshold")
+    photos = photos_of(options.features, photo_folder_for(options, options.out, options.folders))
+    if options.folders:
+        require_empty(options.folders, photos)
+    for output in filter(None, [options.out, options.html]):
+        require_free(output, options.force, [options.known])
     data = images_at(options.features, options, [options.out, options.html])
-    splits = {"": data.gallery} if data.one_pool else {"query": data.query, "gallery": data.gallery}
-    labels = groups_in(Pool.of(data.query, data.gallery, data.train, named(options.searching_on)))
-    names = [name for split in splits.values() for name in names_of(split.files, len(split))]
-    columns: dict[str, list[Any]] = {"image": names, "cluster": labels.tolist()}
-    if not data.one_pool:
-        columns["split"] = [name for name, split in splits.items() for _ in range(len(split))]
-    deliver(options, [list(columns), *zip(*columns.values(), strict=True)])
+    splits = [data.gallery] if data.one_pool else [data.query, data.gallery]
+    names = [name for split in splits for name in names_of(split.files, len(split))]
+    known = np.array(read_known(options.known, list(map(str, names))) if options.known else [""] * len(names))
+    files = originals(photos, names) if options.folders else []
+    grouping = Grouping(
+        Pool.of(data.query, data.gallery, data.train, named(options.searching_on)),
+        np.where(known == "", JUNK, shared_codes(known)[0]),
+        _tracks(splits) if options.tracks else np.full(len(names), JUNK),
+    )
+    labels = grouping.labels(threshold)
+    ids = dict(zip(labels[known != ""].tolist(), known[known != ""].tolist(), strict=True))
 
-    sizes, known = np.bincount(labels), ~np.concatenate([is_junk(split.ids) for split in splits.values()])
-    people: Array = np.concatenate(shared_codes(*(split.ids for split in splits.values())))
-    scores = agreement(people[known], labels[known]) if known.sum() > 1 else {}
-    if options.json:
-        print_json(
-            {"images": names, "labels": labels.tolist(), "clusters": len(sizes), **scores, "synthetic": data.synthetic}
-        )
-    images = f"{len(labels):,} {'synthetic ' * data.synthetic}images"
-    said = f"{images} in {len(sizes):,} groups, of which {np.sum(sizes == 1):,} have one image."
-    if scores:
-        said += (
-            f" Against the identities of {known.sum():,}, which played no part: adjusted Rand index "
-            f"{scores['adjusted_rand_index']:.3f}, pairwise precision {scores['precision']:.1%} "
-            f"and recall {scores['recall']:.1%}."
-        )
+    columns = {"image": names, "cluster": labels.tolist()}
+    if not data.one_pool:
+        columns["split"] = ["query"] * len(data.query) + ["gallery"] * len(data.gallery)
+    if options.known:
+        columns["id"] = [ids.get(label, "") for label in labels]
+    deliver(options, [list(columns), *zip(*columns.values(), strict=True)])
+    found, said = _summary(grouping, labels, threshold, splits, "synthetic images" if data.synthetic else "images")
     if options.html:
         from reidlib.explorer.pages import Images, write_groups
 
-        photos = photos_of(options.features, photo_folder)
-        pool = [Images(split, photos) for split in splits.values()]
-        write_groups(
-            options.html, f"Groups in {options.features.name}", said, pool, labels, csr_array((len(labels),) * 2)
-        )
+        pool = [Images(split, photos) for split in splits]
+        write_groups(options.html, f"Groups in {options.features.name}", said, pool, labels, grouping.by_image(), known)
+    if options.folders:
+        copy_into(options.folders, files, labels, ids)
+    if options.json:
+        print_json({"images": names, "labels": labels.tolist(), **found, "synthetic": data.synthetic})
     tell(options, said)
+
+
+def _tracks(splits: list[Split]) -> Array:
+    """Numbered through all the splits."""
+    if all(split.tracks is None for split in splits):
+        raise InputError("--tracks needs a track column, or an array called tracks")
+    return np.concatenate([len(splits[0]) * place + track_starts(split) for place, split in enumerate(splits)])
+
+
+def _summary(grouping: Grouping, labels: Array, threshold: float, splits: list[Split], images: str) -> tuple[dict, str]:
+    """The numbers, and the same in words."""
+    sizes, (fewest, most) = np.bincount(labels), grouping.individuals(threshold)
+    found = {"clusters": len(sizes), "individuals": [fewest, most], "threshold": threshold, "basis": grouping.basis}
+    said = (
+        f"Groups: {len(sizes):,}, among {len(labels):,} {images}; with a single image: {np.sum(sizes == 1):,}. "
+        f"Individuals: perhaps {fewest:,} to {most:,}. {grouping.basis}"
+    )
+    labelled = ~np.concatenate([is_junk(split.ids) for split in splits])
+    if labelled.sum() > 1:
+        found |= agreement(np.concatenate(shared_codes(*(split.ids for split in splits)))[labelled], labels[labelled])
+        said += (
+            f" Against the data's own identities of {labelled.sum():,}, which played no part: adjusted Rand index "
+            f"{found['adjusted_rand_index']:.3f}, pairwise precision {found['precision']:.1%} "
+            f"and recall {found['recall']:.1%}."
+        )
+    return found, said

@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
-from argparse import Namespace
+import os
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,13 @@ DATA_HELP = "a folder, or a file: " + ", ".join(READERS)
 
 def path(text: str) -> Path:
     return Path(text).expanduser()  # make passes DATA=~/x on as it is
+
+
+def file_path(text: str) -> Path:
+    """Of an output. A `Path` forgets a final slash."""
+    if text.endswith(("/", os.sep)) or path(text).is_dir():
+        raise ArgumentTypeError(f"{text} is a folder; name a file. It is `reidlib cluster --folders` that makes folders")
+    return path(text)
 
 
 def add_data_flags(add: Add) -> None:
@@ -89,19 +97,19 @@ def method_settings(options: Namespace) -> dict[str, Any]:
 
 
 def add_page_flags(add: Add) -> None:
-    add("--html", type=path, metavar="FILE", help="also write a page in which to browse the results")
-    add("--images", type=path, metavar="DIR", help="the photographs, for that page")
+    add("--html", type=file_path, metavar="FILE", help="also write a page in which to browse the results")
+    add("--images", type=path, metavar="DIR", help="the photographs, if only their features are given")
 
 
 def photo_folder_for(options: Namespace, *others: Path | None) -> PhotoFolder | None:
     """Refuses, before the work, a missing folder, and one name for the page and one of the `others` written."""
-    if options.images and not options.html:
+    if options.images and not options.html and not getattr(options, "folders", None):
         raise InputError("--images needs --html FILE")
     outputs = [output.resolve() for output in (options.html, *others) if output]
     if len(set(outputs)) < len(outputs):
         raise InputError("two outputs are given the same file")
     if not options.images:
         return None
-    if options.html.exists():
+    if options.html and options.html.exists():
         require_free(options.html, options.force, photos_under(options.images))
     return PhotoFolder(options.images)

@@ -9,7 +9,7 @@ from typing import Any
 
 from reidlib.checks.arrays import Array
 from reidlib.commands.embed import require_extra
-from reidlib.commands.flags import Add, add_page_flags, path
+from reidlib.commands.flags import Add, add_page_flags, file_path, path
 from reidlib.data.dataset import Dataset
 from reidlib.data.files import require_free
 from reidlib.data.load import read
@@ -21,7 +21,7 @@ SOURCE_HELP = "a bare .npy, any layout that evaluate reads, or photographs (whic
 
 
 def add_shared_flags(add: Add) -> None:
-    add("--out", type=path, metavar="FILE", help="write the CSV here, and not to standard output")
+    add("--out", type=file_path, metavar="FILE", help="write the CSV here, and not to standard output")
     add("--json", action="store_true", help="print one JSON object instead of the CSV")
     add_page_flags(add)
     add("--force", action="store_true", help="overwrite the output files")

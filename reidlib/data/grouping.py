@@ -32,7 +32,7 @@ def mean_of_tracks(split: Split, name: str) -> Split:
     if split.clothes is not None and (split.clothes != split.clothes[starts]).any():
         split = replace(split, clothes=None)  # a track in two outfits has no label
     firsts, groups = np.unique(starts, return_inverse=True)
-    return replace(split[firsts], features=_means(split.features, groups))
+    return replace(split[firsts], features=group_means(split.features, groups))
 
 
 def multi_query_means(query: Split, source: Split) -> Split:
@@ -44,11 +44,11 @@ def multi_query_means(query: Split, source: Split) -> Split:
     if not has_images.any():
         raise InputError("no multi_query image has the identity and camera of a query")
     features = query.features.copy()
-    features[has_images] = _means(source.features, theirs)[own[has_images]]
+    features[has_images] = group_means(source.features, theirs)[own[has_images]]
     return replace(query, features=features)
 
 
-def _means(features: Array, groups: Array) -> Array:
+def group_means(features: Array, groups: Array) -> Array:
     """Summed in float64, a slice at a time so as not to hold all the features at that width."""
     members = csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
     parts = spans(features.shape[1], DIMENSIONS_AT_ONCE)

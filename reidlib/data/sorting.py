@@ -3,47 +3,51 @@
 import re
 import shutil
 import unicodedata
-from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError
+from reidlib.data.photos import PhotoFolder
 
 # What some system forbids in a name, or takes for a hidden folder or a device.
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[.@#]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.IGNORECASE)
 LONGEST_NAME = 60  # characters, which stay within 255 bytes
 
 
-def require_empty(folder: Path, originals: Path) -> None:
+def require_empty(folder: Path, photos: PhotoFolder | None) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in use, and --folders replaces nothing; name a new folder")
-    if folder.resolve().is_relative_to(originals.resolve()):
-        raise InputError(f"{folder} is inside {originals}, where the copies would pass for originals; name another")
+    if photos and folder.resolve().is_relative_to(photos.folder.resolve()):
+        raise InputError(f"{folder} is inside {photos.folder}, where the copies would pass for originals")
 
 
-def copy_into(folder: Path, groups: list[tuple[str, list[Path]]]) -> None:
-    """Each group is a name and its photographs. They appear only once all are copied."""
+def originals(photos: PhotoFolder | None, names: list[str | int]) -> list[Path]:
+    found = [photos.find(str(name)) if photos else None for name in names]
+    if None in found:
+        raise InputError(f"--folders cannot find the photograph {names[found.index(None)]!r}; pass --images DIR")
+    return list(filter(None, found))
+
+
+def copy_into(folder: Path, photos: list[Path], labels: Array, ids: dict[int, str]) -> None:
+    """A group's folder is named by its identity, or else by its label. They appear only once all are filled."""
+    taken = set[str]()
+    names = {label: _unused(_UNSAFE.sub("_", name[:LONGEST_NAME]), taken) for label, name in ids.items()}
     folder.mkdir(parents=True, exist_ok=True)
-    names = _distinct([_UNSAFE.sub("_", name[:LONGEST_NAME]) for name, _ in groups])
     with TemporaryDirectory(prefix=".reidlib-", dir=folder) as scratch:
-        for name, (_, photos) in zip(names, groups, strict=True):
-            Path(scratch, name).mkdir()
-            for stem, photo in zip(_distinct([photo.stem for photo in photos]), photos, strict=True):
-                shutil.copy2(photo, Path(scratch, name, stem + photo.suffix))
-        for name in names:
+        for photo, label in zip(photos, labels, strict=True):
+            if label not in names:
+                names[label] = _unused(f"group-{label:04}", taken)
+            Path(scratch, names[label]).mkdir(exist_ok=True)
+            shutil.copy2(photo, Path(scratch, _unused(f"{names[label]}/{photo.stem}", taken) + photo.suffix))
+        for name in names.values():
             Path(scratch, name).rename(folder / name)
 
 
-def _distinct(names: list[str]) -> list[str]:
-    """Numbered where they would clash, even on a system that ignores letter case."""
-    uses = Counter[str]()
-    distinct = []
-    for name in names:
-        key = unicodedata.normalize("NFC", name).casefold()
-        while uses[key]:
-            uses[key] += 1
-            name = f"{name} ({uses[key]})"
-            key = unicodedata.normalize("NFC", name).casefold()
-        uses[key] = 1
-        distinct.append(name)
-    return distinct
+def _unused(name: str, taken: set[str]) -> str:
+    """Numbered if it would clash, even on a system that ignores letter case and how accents are encoded."""
+    key = unicodedata.normalize("NFC", name).casefold()
+    if key in taken:
+        return _unused(f"{name} ({len(taken)})", taken)
+    taken.add(key)
+    return name

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, diags_array
+from scipy.special import expit, logit
 
 from reidlib.checks.arrays import Array, as_share
 from reidlib.checks.errors import InputError
@@ -19,6 +21,7 @@ from reidlib.selection.probabilities import checked_probabilities
 from reidlib.work.devices import named
 
 LISTED = 36
+DOUBT = 1.5  # in log-odds: at a threshold of 0.5, the range of individuals is from 0.18 to 0.82
 
 
 def cluster(
@@ -97,6 +100,17 @@ class Grouping:
         groups = np.where(names == JUNK, groups, -1 - names)[self.items]
         _, starts, labels = np.unique(groups, return_index=True, return_inverse=True)
         return np.argsort(np.argsort(starts))[labels]
+
+    def individuals(self, threshold: float) -> tuple[int, int]:
+        """A range for their number: that of the groups at a looser threshold, and at a stricter."""
+        looser, stricter = expit(logit(threshold) + np.array([-DOUBT, DOUBT]))
+        return int(self.labels(looser).max() + 1), int(self.labels(stricter).max() + 1)
+
+    def by_image(self) -> csr_array:
+        """The probabilities, where a track's first column holds the sum for all its images, lest it cost its square."""
+        _, firsts, sizes = np.unique(self.items, return_index=True, return_counts=True)
+        summing = csr_array((sizes, (np.arange(len(sizes)), firsts)), shape=(len(sizes), len(self.items)))
+        return (self.probabilities + diags_array(1 - 1 / sizes))[self.items] @ summing
 
 
 def _spread(codes: Array, groups: Array) -> Array:
