@@ -43,6 +43,7 @@ from reidlib.scoring.scores import Scores
 from reidlib.selection.automatic import Choice, auto
 from reidlib.selection.clustering import cluster
 from reidlib.selection.names.identify import Names, identify
+from reidlib.selection.probabilities import probabilities
 from reidlib.selection.tuning import Tuning, tune
 
 if TYPE_CHECKING:
