@@ -54,7 +54,9 @@ def train(drawn: list[tasks.Task], seed: int) -> list[Network]:
     for turn in range(ROUNDS):
         gathered = [matcher.gather() for matcher in progress(matchers, f"Round {turn + 1}")]
         examples = [_examples(*each, rng) for each in zip(drawn, matchers, gathered, strict=True)]
-        of_pool = np.concatenate([np.full(np.ndim(values) or 1, np.ndim(values) == 0) for values in gathered[0].values()])
+        of_pool = np.concatenate(
+            [np.full(np.ndim(values) or 1, np.ndim(values) == 0) for values in gathered[0].values()]
+        )
         networks.append(fit(Examples(*map(np.concatenate, zip(*examples, strict=True))), of_pool, rng))
         for matcher, found in zip(matchers, gathered, strict=True):
             matcher.weigh(found, networks[-1])

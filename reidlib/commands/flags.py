@@ -26,7 +26,9 @@ def path(text: str) -> Path:
 def file_path(text: str) -> Path:
     """Of an output. A `Path` forgets a final slash."""
     if text.endswith(("/", os.sep)) or path(text).is_dir():
-        raise ArgumentTypeError(f"{text} is a folder; name a file. It is `reidlib cluster --folders` that makes folders")
+        raise ArgumentTypeError(
+            f"{text} is a folder; name a file. It is `reidlib cluster --folders` that makes folders"
+        )
     return path(text)
 
 
