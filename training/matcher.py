@@ -5,7 +5,6 @@ hyphen, such as dogs-default.npz and dogs-dino.npz, are one source. Digits and s
 """
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -100,3 +99,21 @@ def save(networks: list[Network], path: Path, **notes: object) -> None:
         f"{name}_{turn}": values for turn, network in enumerate(networks) for name, values in network._asdict().items()
     }
     np.savez_compressed(path, rounds=len(networks), **arrays, **notes)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    parser.add_argument("--out", type=Path, default=WEIGHTS, help="by default, the weights that reidlib uses")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--share", type=float, default=1, help="of the usual number of tasks")
+    options = parser.parse_args()
+    with threadpool_limits(1):  # so that sums are taken in one order
+        drawn = draw_tasks(options.files, options.seed, options.share)
+        networks = train([task for source in drawn.values() for task in source], options.seed)
+    save(networks, options.out, sources=list(drawn), seed=options.seed)
+    print(f"Trained on {sum(map(len, drawn.values()))} tasks from {', '.join(drawn)}, and wrote {options.out}")
+
+
+if __name__ == "__main__":
+    main()
