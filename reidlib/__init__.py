@@ -81,6 +81,7 @@ __all__ = [
     "identify",
     "jaccard",
     "load",
+    "probabilities",
     "rerank",
     "rerank_blocks",
     "tune",

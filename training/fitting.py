@@ -1,5 +1,6 @@
 """Fitting one round's network, by Adam, on the logistic loss and a ranking loss."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ def fit(examples: Examples, of_pool: Array, rng: Generator) -> Network:
     )
     sizes = [len(mean), *HIDDEN, 1]
     parameters = []
-    for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+    for inputs, outputs in pairwise(sizes):
         parameters.append(rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(np.float32))
         parameters.append(np.zeros(outputs, np.float32))
     momenta = [np.zeros_like(parameter) for parameter in parameters]
