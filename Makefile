@@ -45,8 +45,9 @@ bench-pages: $(READY)
 	$(BIN)python -m tests.benchmarks.explorer
 
 bench: $(READY)
-	$(BIN)python -m pip install --quiet --no-deps --upgrade --target build/peer torchreid==0.2.5
-	$(BIN)python -m tests.benchmarks.speed --peer build/peer $(BENCH)
+	$(BIN)python -m pip install --quiet --no-deps --upgrade --target build/bench/peers \
+		fastreid==1.4.0 faiss-cpu==1.16.1 torchreid==0.2.5 cython setuptools
+	$(BIN)python -m tests.benchmarks.speed $(BENCH)
 
 bench-report: $(READY)
 	$(BIN)python -m tests.benchmarks.report

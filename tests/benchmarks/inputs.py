@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tarfile
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ import reidlib
 
 SHARED = Path(__file__).parents[3] / "shared"
 WORK = Path("build/bench")
-RELEASE = "988f60d"
+RELEASE = "54177db"
 
 
 def clustered(queries, gallery, per_person, train=0, width=2048, cameras=6):
@@ -49,7 +48,8 @@ def market1501_file():
 
 def half_million_file():
     """Market-1501 with 500,000 synthetic distractors, drawn from a Gaussian with its gallery's mean and covariance."""
-    if not (path := WORK / "market1501-500k.npz").exists():
+    path = WORK / "market1501-500k.npz"
+    if not path.exists():
         data, rng = reidlib.load(market1501_file()), np.random.default_rng(0)
         g = data.gallery
         variances, axes = np.linalg.eigh(np.cov(g.features.T))
@@ -65,21 +65,18 @@ def half_million_file():
 
 def release():
     """The `subprocess` options under which Python imports the released package."""
-    if not (folder := (WORK / RELEASE).resolve()).exists():
+    folder = (WORK / RELEASE).resolve()
+    if not folder.exists():
         with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(["git", "archive", RELEASE]))) as archive:
             archive.extractall(folder, filter="data")
-    return {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(folder)}}
+    return {"cwd": folder, "env": importing_from(folder)}
+
+
+def importing_from(folder):
+    return os.environ | {"PYTHONPATH": str(folder)}
 
 
 def _saved(name, *sizes):
     if not (WORK / name).exists():
         clustered(*sizes).save(WORK / name)
     return WORK / name
-
-
-def peer_module(folder, name):
-    """One of torchreid's files, by path, since importing the package would need PyTorch."""
-    spec = spec_from_file_location(name, next(Path(folder).rglob(f"{name}.py")))
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

@@ -1,7 +1,6 @@
-"""Time jobs under whichever reidlib Python imports: a job's name comes in on a line, and its seconds go out."""
+"""Run jobs under whichever reidlib Python imports: a job's name comes in on a line, and goes out when it is done."""
 
 import sys
-import time
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -9,6 +8,9 @@ import numpy as np
 import reidlib
 
 SIDE = 4096
+DEFAULTS, WIDE = "`rerank` (20, 6), CUHK03's size", "`rerank` (50, 15), CUHK03's size"
+MARKET = "Re-rank and score Market-1501"
+PRODUCT_OF = {DEFAULTS: "small product", WIDE: "small product", MARKET: "market product"}
 
 
 def blocks_of(pool):
@@ -27,13 +29,12 @@ if __name__ == "__main__":
     buffer = np.ones((SIDE, SIDE), np.float32)
     jobs = {
         "small product": lambda: pools[0] @ pools[0].T,
-        "(20, 6)": lambda: reidlib.rerank(small.query.features, small.gallery.features),
-        "(50, 15)": lambda: reidlib.rerank(small.query.features, small.gallery.features, 50, 15),
+        DEFAULTS: lambda: reidlib.rerank(small.query.features, small.gallery.features),
+        WIDE: lambda: reidlib.rerank(small.query.features, small.gallery.features, 50, 15),
         "market product": lambda: multiply(blocks_of(pools[1]), buffer),
-        "market": lambda: reidlib.Pipeline(rerank="k-reciprocal").evaluate(market),
-        "gcr": lambda: reidlib.Pipeline(rerank="gcr").evaluate(market),
+        MARKET: lambda: reidlib.Pipeline(rerank="k-reciprocal").evaluate(market),
     }
+    print("ready", flush=True)
     for line in sys.stdin:
-        started = time.perf_counter()
         jobs[line.strip()]()
-        print(time.perf_counter() - started, flush=True)
+        print(line, end="", flush=True)

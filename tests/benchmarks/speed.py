@@ -1,229 +1,94 @@
-"""Speed and memory against torchreid and the release, as ratios within one run: `make bench [BENCH=small]`."""
+"""Speed and memory, as ratios within one run: `make bench [BENCH="scorer search"]`."""
 
 import argparse
 import os
 import subprocess
 import sys
-import time
-import tracemalloc
-import warnings
-from itertools import product
 
 import numpy as np
 
 import reidlib
-from reidlib.selection.sweep import Sweep
-from tests.benchmarks import inputs, jobs
+from tests.benchmarks import inputs, jobs, peers
+from tests.benchmarks.timing import labelled, row, seconds, whole_run
 
-# A child inherits its parent's peak, so a small go-between does the measuring.
-GO_BETWEEN = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))"""
+TURNS = 15
 
 
-def seconds(*tasks, repeats=1):
-    """Each job's median time. They take turns, so that a slow spell of the machine falls on all alike."""
-    times = np.zeros((repeats, len(tasks)))
-    for turn, number in np.ndindex(times.shape):
-        started = time.perf_counter()
-        tasks[number]()
-        times[turn, number] = time.perf_counter() - started
-    return np.median(times, axis=0)
+def worker(**options):
+    """A process of its own, as a function from the name of one of `jobs` to a task that runs it there."""
+    files = inputs.WORK.resolve() / "small.npz", inputs.market1501_file().resolve()
+    inputs.cuhk03().save(files[0])
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    process = subprocess.Popen([sys.executable, jobs.__file__, *files], **pipes, **options)
+    process.stdout.readline()
+
+    def run(job):
+        print(job, file=process.stdin, flush=True)
+        assert process.stdout.readline()
+
+    return lambda job: lambda: run(job)
 
 
-def megabytes(job):
-    tracemalloc.start()
-    job()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
-
-
-def command(*arguments):
-    return measured("-m", "reidlib", *arguments)
-
-
-def measured(*arguments):
-    """The time and peak resident gigabytes of a whole run of Python."""
-    started = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", GO_BETWEEN, sys.executable, *arguments])
-    return time.perf_counter() - started, int(peak) / 1e9
-
-
-def row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def small(peer):
-    data = inputs.cuhk03()
-    q, g, label = data.query, data.gallery, " (synthetic)" * data.synthetic
-    pool, labels = np.vstack([q.features, g.features]), (q.ids, g.ids, q.cameras, g.cameras)
-    re_ranking, evaluate_py = (
-        inputs.peer_module(peer, "rerank").re_ranking,
-        inputs.peer_module(peer, "rank").evaluate_py,
-    )
-
-    def theirs(k1=20, k2=6):
-        norms = np.vecdot(pool, pool)
-        d, n = np.sqrt(np.maximum(norms[:, None] + norms - 2 * (pool @ pool.T), 0)), len(q)
-        return re_ranking(d[:n, n:], d[:n, :n], d[n:, n:], k1, k2)
-
-    def ours(k1=20, k2=6):
-        return reidlib.rerank(q.features, g.features, k1, k2)
-
-    peer_times = {}
-    for k in ((20, 6), (50, 15)):
-        (peer_times[k],) = seconds(lambda k=k: theirs(*k))
-        (own,) = seconds(lambda k=k: ours(*k), repeats=5)
-        row(
-            f"`rerank` {k}, CUHK03 size{label}",
-            f"{own:.2f} s",
-            f"peer {peer_times[k]:.1f} s",
-            f"{peer_times[k] / own:.1f}× its speed",
-        )
-    own, other = megabytes(ours), megabytes(theirs)
-    row("its memory above the inputs", f"{own:.0f} MB", f"peer {other:,.0f} MB", f"{own / other:.2f} of the peer's")
-
-    distances = ours()
-    (own,), (other,) = (
-        seconds(lambda: reidlib.evaluate(distances, *labels).mean_ap, repeats=9),
-        seconds(lambda: evaluate_py(distances, *labels, 50, False)),
-    )
-    row("`evaluate`", f"{1000 * own:.0f} ms", f"peer's Python scorer {other:.1f} s", f"{other / own:.0f}× its speed")
-    gap = abs(reidlib.evaluate(distances, *labels).mean_ap - evaluate_py(theirs(), *labels, 50, False)[1])
-    assert gap < 5e-4, f"the peer's mAP differs by {gap}"
-
-    def hundred():
-        sweep = Sweep([(q, g)])
-        return [sweep.accuracy(k1, k2) for k1, k2 in product(range(3, 31, 3), range(1, 11))]
-
-    (own,), once = seconds(hundred), peer_times[20, 6]
-    row(
-        "100 settings, re-ranked and scored",
-        f"{own:.1f} s",
-        f"peer {once:.1f} s for one",
-        f"{own / once:.1f} peer re-rankings",
-    )
-
-    data = inputs.clustered(1, 16000, 25)
-    index, query, gallery = (reidlib.GalleryIndex(data.gallery.features), data.query.features[0], data.gallery.features)
-    own, plain = seconds(lambda: index.search(query, 10), lambda: gallery @ query, repeats=201)
-    row(
-        "one query, index of 16,000 (synthetic)",
-        f"{1000 * own:.1f} ms",
-        f"plain scan {1000 * plain:.1f} ms",
-        f"{own / plain:.1f}× the scan",
-    )
-
-    own, peak = command("evaluate", file := inputs.market1501_file(), "--rerank", "k-reciprocal")
-    row(f"`reidlib evaluate --rerank k-reciprocal`, {file.stem}", f"{own:.1f} s, {peak:.2f} GB in all", "", "")
-
-
-def unlabelled(peer):
-    data = reidlib.load(inputs.market1501_file())
-    x, label = data.train.features, " (synthetic)" * data.synthetic
-    re_ranking = inputs.peer_module(peer, "rerank").re_ranking
-
-    def dense():
-        """The peer gives queries × gallery, so all but one image are queries: the work of the whole matrix."""
-        norms = np.vecdot(x, x)
-        d = np.sqrt(np.maximum(norms[:, None] + norms - 2 * (x @ x.T), 0))
-        return re_ranking(d[:-1, -1:], d[:-1, :-1], d[-1:, -1:], 20, 6, 0)
-
-    (own,), (other,) = seconds(lambda: reidlib.jaccard(x), repeats=3), seconds(dense)
-    row(
-        f"`jaccard`, {len(x):,} images{label}",
-        f"{own:.1f} s",
-        f"peer's dense method {other:.0f} s",
-        f"{other / own:.0f}× its speed",
-    )
-
-    for x in (data.gallery.features[:16160], inputs.clustered(1, 16160, 25).gallery.features):
-        indexes = [reidlib.GalleryIndex(x[:16000]) for _ in range(9)]
-        own, other = seconds(
-            lambda x=x, i=indexes: i.pop().add(x[16000:]), lambda x=x: reidlib.GalleryIndex(x), repeats=9
-        )
-        job = f"adding 1% to an index of 16,000 × {x.shape[1]:,}{label or ' (synthetic)' * (x.shape[1] > 256)}"
-        row(job, f"{own:.2f} s", f"a rebuild {other:.1f} s", f"{own / other:.2f} of it")
-
-    np.save(file := inputs.WORK / "pool.npy", inputs.clustered(1, 100_000, 25, width=256).gallery.features)
-    own, peak = measured("-c", "import sys, numpy, reidlib; reidlib.jaccard(numpy.load(sys.argv[1]))", file)
-    row("`jaccard`, 100,000 × 256 (synthetic)", f"{own:.0f} s, {peak:.2f} GB in all", "", "")
-
-
-def cores(_):
-    """Against the release and against one core. Each has a process of its own, and they take turns."""
-    synthetic = " (synthetic)" * inputs.cuhk03().synthetic
-    inputs.cuhk03().save(small_file := inputs.WORK.resolve() / "small.npz")
-    script = [sys.executable, jobs.__file__, small_file, inputs.market1501_file().resolve()]
-    now, then, alone = (
-        subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options)
-        for options in ({}, inputs.release(), {"env": os.environ | {"OMP_NUM_THREADS": "1"}})
-    )
-
-    def medians(repeats, *asked):
-        def time_of(process, job):
-            time.sleep(0.15)  # BLAS's idle threads spin for a while
-            print(job, file=process.stdin, flush=True)
-            return float(process.stdout.readline())
-
-        return np.median([[time_of(*each) for each in asked] for _ in range(repeats + 1)][1:], axis=0)
-
-    def against_the_release(job, own, old, plain):
-        above = (
-            f"{(own - plain) / (old - plain):.2f} of the release's time above it"
-            if old > plain
-            else "the release is below it too"
-        )
-        row(
-            job + synthetic,
-            f"{own:.2f} s",
-            f"release {old:.2f} s; product {plain:.2f} s",
-            f"{own / plain:.2f}× the product; {above}",
-        )
-
-    for k in ("(20, 6)", "(50, 15)"):
-        against_the_release(f"`rerank` {k}, CUHK03's size", *medians(21, (now, k), (then, k), (now, "small product")))
-    own, old, plain, one, plain_on_one = medians(
-        21, (now, "market"), (then, "market"), (now, "market product"), (alone, "market"), (alone, "market product")
-    )
-    against_the_release("Re-rank and score Market-1501", own, old, plain)
+def product():
+    now, alone = worker(), worker(env=os.environ | {"OMP_NUM_THREADS": "1"})
+    for job, floor in jobs.PRODUCT_OF.items():
+        own, plain = seconds(now(job), now(floor), repeats=TURNS)
+        row(labelled(job, inputs.cuhk03()), f"{own:.2f} s", f"the product {plain:.2f} s", f"{own / plain:.2f}× it")
+    own, one, plain, plain_on_one = seconds(now(job), alone(job), now(floor), alone(floor), repeats=TURNS)
     gains = f"{one / own:.2f}× as fast; the product, {plain_on_one / plain:.2f}×"
-    row("the same, against one core", "", f"one core {one:.2f} s", gains)
-    own, old = medians(5, (now, "gcr"), (then, "gcr"))
-    row(f"GCR on Market-1501{synthetic}", f"{own:.1f} s", f"release {old:.1f} s", f"{own / old:.2f} of its time")
-    for process in (now, then, alone):
-        process.communicate()
+    row("The same on all cores, against one", f"{own:.2f} s", f"one core {one:.2f} s", gains)
 
 
-def product_in_blocks(pool, most=300):
+def release():
+    """For developers: has a change made it slower?"""
+    now, then = worker(), worker(**inputs.release())
+    for job, floor in jobs.PRODUCT_OF.items():
+        own, old, plain = seconds(now(job), then(job), now(floor), repeats=TURNS)
+        above = f"{(own - plain) / (old - plain):.2f} of the release's time above the product"
+        row(job, f"{own:.2f} s", f"the release {old:.2f} s, the product {plain:.2f} s", above)
+
+
+def index():
+    data = inputs.clustered(1, 16160, 25)
+    query, gallery, more = data.query.features[0], *np.split(data.gallery.features, [16000])
+    indexes = [reidlib.GalleryIndex(gallery) for _ in range(3)]
+    own, plain = seconds(lambda: indexes[0].search(query, 10), lambda: gallery @ query, repeats=201, pause=0)
+    job = "One query to an index of 16,000 × 2,048 (synthetic)"
+    row(job, f"{1000 * own:.1f} ms", f"a plain scan {1000 * plain:.1f} ms", f"{own / plain:.1f}× it")
+    own, other = seconds(lambda: indexes.pop().add(more), lambda: reidlib.GalleryIndex(gallery), repeats=3)
+    row("Adding 1% to it", f"{own:.2f} s", f"a rebuild {other:.1f} s", f"{own / other:.2f} of it")
+
+
+def product_in_blocks(pool, most=100):
     """Its time, from a sample of the blocks."""
     blocks, buffer = jobs.blocks_of(pool), np.ones((jobs.SIDE, jobs.SIDE), np.float32)
     sample = [blocks[place] for place in np.random.default_rng(0).permutation(len(blocks))[:most]]
     return seconds(lambda: jobs.multiply(sample, buffer))[0] * len(blocks) / len(sample)
 
 
-def large(_):
-    with np.load(file := inputs.half_million_file()) as arrays:
+def large():
+    market = inputs.market1501_file()
+    own, peak = whole_run("-m", "reidlib", "evaluate", market, "--rerank", "k-reciprocal")
+    job = labelled("`reidlib evaluate --rerank k-reciprocal`, Market-1501", reidlib.load(market))
+    row(job, f"{own:.1f} s, {peak:.2f} GB", "", "")
+    file = inputs.half_million_file()
+    with np.load(file) as arrays:
         pool = np.vstack([arrays["query_features"], arrays["gallery_features"]])
     before = product_in_blocks(pool)
-    own, peak = command("evaluate", file, "--rerank", "k-reciprocal")
+    own, peak = whole_run("-m", "reidlib", "evaluate", file, "--rerank", "k-reciprocal")
     plain = (before + product_in_blocks(pool)) / 2
-    job = f"Re-rank and score Market-1501 with 500,000 distractors (synthetic), {len(pool):,} images"
-    row(
-        job, f"{own:.0f} s, {peak:.2f} GB in all", f"product in blocks {plain:.0f} s", f"{own / plain:.2f}× the product"
-    )
+    job = "Likewise with 500,000 distractors (synthetic)"
+    row(job, f"{own:.0f} s, {peak:.2f} GB", f"the product {plain:.0f} s", f"{own / plain:.2f}× it")
 
 
 if __name__ == "__main__":
-    parts = {"cores": cores, "small": small, "unlabelled": unlabelled, "large": large}
+    usual = {part.__name__: part for part in (peers.scorer, peers.search, peers.reranker, product, index, large)}
+    parts = usual | {"release": release}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", required=True, help="the folder that torchreid is installed in")
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    options = parser.parse_args()
-    warnings.filterwarnings("ignore", "Cython evaluation")
+    parser.add_argument("parts", nargs="*", default=list(usual), help=", ".join(parts))
+    chosen = parser.parse_args().parts
     inputs.WORK.mkdir(parents=True, exist_ok=True)
     row("Job", "reidlib", "Reference", "Ratio")
     row(*["---"] * 4)
-    for part in options.parts:
-        parts[part](options.peer)
+    for name in chosen:
+        parts[name]()
