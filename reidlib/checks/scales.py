@@ -16,7 +16,7 @@ EVEN_BYTES = (127.5, 74)  # the mean and deviation of bytes whose bits are rando
 def _warn_of_columns(matrix: Array) -> None:
     """Of columns that are no features, and of hash bits that are packed."""
     sample = matrix[:: len(matrix) // SAMPLE + 1]
-    if len(sample) < FEWEST_ROWS:
+    if len(sample) < FEWEST_ROWS or not sample.size:
         return
     variances = sample.var(axis=0, dtype=np.float64)
     widest = np.argsort(-variances)[:FEW_COLUMNS]

@@ -41,7 +41,7 @@ def run(options: Namespace) -> None:
         require_empty(options.folders, photos)
     for output in filter(None, [options.out, options.html]):
         require_free(output, options.force, [options.known])
-    data = images_at(options.features, options, [options.out, options.html])
+    data = images_at(options.features, options)
     splits = [data.gallery] if data.one_pool else [data.query, data.gallery]
     names = [name for split in splits for name in names_of(split.files, len(split))]
     known = np.array(read_known(options.known, list(map(str, names))) if options.known else [""] * len(names))

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reidlib.checks.errors import InputError
-from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, add_method_flags, add_protocol_flags, path
+from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, add_method_flags, add_protocol_flags, file_path, path
 from reidlib.commands.scoring import print_json, scored
-from reidlib.data.files import replacing, require_free
-from reidlib.data.sources import files_of
+from reidlib.data.files import replacing
 from reidlib.scoring.compare import CAVEAT, compare
 from reidlib.scoring.runs import compare_runs
 from reidlib.scoring.storage import summarise
@@ -58,7 +57,7 @@ def add_flags(add: Add) -> None:
     add_protocol_flags(add)
     add("--measures", type=lambda text: text.split(","), metavar="A,B", help="such as rank1,mAP,mAP_at_R,tpr@0.01")
     add("--json", action="store_true", help="print one JSON object instead of a table")
-    add("--latex", type=path, metavar="FILE", help="also write the table as booktabs LaTeX")
+    add("--latex", type=file_path, metavar="FILE", help="also write the table as booktabs LaTeX")
     add("--force", action="store_true", help="overwrite that file")
 
 
@@ -66,13 +65,10 @@ def run(options: Namespace) -> None:
     runs = _named_runs(options) if options.named else _plain_runs(options.sources, options.distances)
     if len({(run.source.resolve(), run.distances and run.distances.resolve()) for run in runs}) < len(runs):
         raise InputError("the same data is named twice")
-    if options.latex:
-        inputs = [file for run in runs for file in (*files_of(run.source), run.distances)]
-        require_free(options.latex, options.force, inputs)
     results: dict = defaultdict(lambda: defaultdict(list))
     took_protocol = False
     for data_set, method, source, distances in runs:
-        loaded, _, scores, groups = scored(options, source, distances, options.latex)
+        loaded, _, scores, groups = scored(options, source, distances)
         took_protocol |= loaded.took_protocol
         if loaded.data.synthetic and options.named:
             data_set += " (synthetic)"

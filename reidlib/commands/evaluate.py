@@ -10,12 +10,14 @@ from reidlib.commands.flags import (
     add_method_flags,
     add_page_flags,
     add_protocol_flags,
+    file_path,
+    given,
     path,
     photo_folder_for,
 )
 from reidlib.commands.matches import match_rows
 from reidlib.commands.scoring import print_json, scored
-from reidlib.data.photos import PhotoFolder
+from reidlib.commands.unlabelled import photos_of
 from reidlib.data.spreadsheet import save_csv
 from reidlib.methods.pipeline import Pipeline, settings
 from reidlib.scoring.compare import with_interval
@@ -45,7 +47,7 @@ def add_flags(add: Add) -> None:
     add("--own-camera-last", action="store_true", help="also score with each query's own camera ranked last")
     add("--intervals", action="store_true", help="add 95%% intervals, from a bootstrap over identities")
     add("--json", action="store_true", help="print one JSON object instead of a table")
-    add("--matches", type=path, metavar="FILE", help="write each query's AP and top matches to this CSV")
+    add("--matches", type=file_path, metavar="FILE", help="write each query's AP and top matches to this CSV")
     add("--top", type=int, metavar="N", help="matches per query in that file, or on the page (default 10)")
     add_page_flags(add)
     add("--force", action="store_true", help="overwrite those files")
@@ -57,26 +59,22 @@ def run(options: Namespace) -> None:
         options.top = DEFAULT_TOP if options.top is None else options.top
     elif options.top is not None:
         raise InputError("--top needs --matches FILE or --html FILE")
-    loaded, pipeline, scores, groups = scored(options, options.data, options.distances, options.matches, options.html)
+    loaded, pipeline, scores, groups = scored(options, options.data, options.distances)
     data = loaded.data
-    if data.made_by and options.data.is_dir():
-        photo_folder = photo_folder or PhotoFolder(options.data)
     if options.protocol and not loaded.took_protocol:
         raise InputError(f"{options.data} has its own split, so --protocol does not apply")
+    method, flags = (settings(pipeline), pipeline.flags) if data.distances is None else ({}, "")
     if options.matches:
         save_csv(options.matches, match_rows(data, scores))
     if options.html:
         from reidlib.explorer.pages import in_words, write_rank_lists
 
-        results = {"Given distances" if data.distances is not None else "Euclidean": scores}
+        results = {in_words(pipeline) if flags else "Given distances": scores}
         if pipeline != Pipeline():
-            results = {
-                "Euclidean": Pipeline().evaluate(data, options.ap, top=options.top, clothes=options.clothes),
-                in_words(pipeline): scores,
-            }
-        write_rank_lists(options.html, options.data.name, data, results, photo_folder)
-    method, flags = (settings(pipeline), pipeline.flags) if data.distances is None else ({}, "")
-    protocol = {name: value for name, value in vars(options).items() if name in REPORTED and value}
+            baseline = Pipeline().evaluate(data, options.ap, top=options.top, clothes=options.clothes)
+            results = {"Euclidean": baseline} | results
+        write_rank_lists(options.html, options.data.name, data, results, photos_of(options.data, photo_folder))
+    protocol = given(options, REPORTED)
     result = summarise(scores, options.intervals and options.json)
     result.update(method=method, flags=flags, protocol=protocol, synthetic=data.synthetic)
     synthetic = " (synthetic data)" if data.synthetic else ""

@@ -2,9 +2,8 @@
 
 import os
 from argparse import ArgumentTypeError, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Container
 from pathlib import Path
-from typing import Any
 
 from reidlib.checks.errors import InputError
 from reidlib.data.files import require_free
@@ -15,7 +14,8 @@ from reidlib.methods.pipeline import STEPS
 from reidlib.methods.rerankers import RERANKERS
 from reidlib.scoring.protocol import AP_KINDS, CLOTHES
 
-Add = Callable[..., Any]
+Add = Callable
+OUTPUT_FLAGS = ("out", "save_index", "matches", "latex", "html", "new_weights")
 DATA_HELP = "labelled photographs, a folder of features, or a file: " + ", ".join(READERS)
 
 
@@ -42,7 +42,6 @@ def add_network_flags(add: Add) -> None:
     )
     add("--size", action="append", metavar="N", help="the network's input, as 154 or 256x128; once, or for each model")
     add("--weights", type=path, metavar="FILE", help="for photographs: the .safetensors of reidlib embed --fine-tune")
-    add("--no-cache", action="store_true", help="neither reuse nor keep the features of photographs")
     add("--skip-unreadable", action="store_true", help="leave out corrupt photographs, and name them")
 
 
@@ -59,10 +58,15 @@ def add_data_flags(add: Add) -> None:
     add_network_flags(add)
 
 
-def loading_of(options: Namespace) -> dict[str, Any]:
+def given(options: Namespace, names: Container) -> dict:
+    """Those of these flags that were given."""
+    flags = vars(options).items()
+    return {name: value for name, value in flags if name in names and value is not None and value is not False}
+
+
+def loading_of(options: Namespace) -> dict:
     """The arguments of `load` that the data flags set."""
-    names = ("protocol", "ignore_cameras", "camera_from", "tracks", "multi_query")
-    return {name: getattr(options, name) for name in names if getattr(options, name)}
+    return given(options, ("protocol", "ignore_cameras", "camera_from", "tracks", "multi_query"))
 
 
 def add_protocol_flags(add: Add) -> None:
@@ -80,26 +84,24 @@ def add_protocol_flags(add: Add) -> None:
 
 
 def add_method_flags(add: Add) -> None:
-    add("--merge-copies", action="store_true", default=None, help="let identical images take part once")
+    add("--merge-copies", action="store_true", help="let identical images take part once")
     add("--metric", choices=METRICS, metavar="NAME", help=f"{', '.join(METRICS)} (default euclidean)")
-    add("--centre-cameras", action="store_true", default=None, help="subtract each camera's mean")
+    add("--centre-cameras", action="store_true", help="subtract each camera's mean")
     add("--adapt", type=int, metavar="N", help="learn a metric from test images that are mutual N nearest")
-    add("--adapt-averaged", action="store_true", default=None, help="look for those pairs among the averaged vectors")
+    add("--adapt-averaged", action="store_true", help="look for those pairs among the averaged vectors")
     add("--average", type=int, metavar="N", help="move each vector towards its N nearest")
     add("--rerank", choices=RERANKERS, metavar="NAME", help=", ".join(RERANKERS))
-    add("--k1", type=int, metavar="N", help=f"the re-ranker's neighbourhood {_defaults('k1')}")
-    add("--k2", type=int, metavar="N", help=f"neighbours that it averages {_defaults('k2')}")
-    meaning = f"weight of the original distance; for cheb-gr, deviations {_defaults('lambda_value')}"
+    add("--k1", type=int, metavar="N", help=f"the re-ranker's neighbourhood (default: {_defaults('k1')})")
+    add("--k2", type=int, metavar="N", help=f"neighbours that it averages (default: {_defaults('k2')})")
+    meaning = f"weight of the original distance; for cheb-gr, deviations (default: {_defaults('lambda_value')})"
     add("--lambda", dest="lambda_value", type=float, metavar="X", help=meaning)
     add("--auto", action="store_true", help="choose all of the above, without test identities")
     add_device_flag(add)
 
 
 def _defaults(setting: str) -> str:
-    listed = ", ".join(
-        f"{name} {entry.defaults[setting]}" for name, entry in RERANKERS.items() if setting in entry.defaults
-    )
-    return f"(default: {listed})"
+    having = [f"{name} {entry.defaults[setting]}" for name, entry in RERANKERS.items() if setting in entry.defaults]
+    return ", ".join(having)
 
 
 def add_device_flag(add: Add) -> None:
@@ -111,12 +113,12 @@ def add_device_flag(add: Add) -> None:
     )
 
 
-def method_settings(options: Namespace) -> dict[str, Any]:
+def method_settings(options: Namespace) -> dict:
     """The fields of a `Pipeline` that the flags set."""
-    given = {name: value for name, value in vars(options).items() if name in STEPS and value is not None}
-    if options.auto and given:
+    settings = given(options, STEPS)
+    if options.auto and settings:
         raise InputError("--auto chooses the whole method, so it takes no --metric, --rerank or their settings")
-    return given
+    return settings
 
 
 def add_page_flags(add: Add) -> None:
@@ -133,6 +135,12 @@ def photo_folder_for(options: Namespace, *others: Path | None) -> PhotoFolder | 
         raise InputError("two outputs are given the same file")
     if not options.images:
         return None
-    if options.html and options.html.exists():
-        require_free(options.html, options.force, photos_under(options.images))
+    require_outputs_free(options, list(photos_under(options.images)))
     return PhotoFolder(options.images)
+
+
+def require_outputs_free(options: Namespace, inputs: Collection) -> None:
+    """Refuse, before the work, an output that is taken or is among these inputs."""
+    if "force" in options:  # `report` has none, and guards its own folder
+        for output in given(options, OUTPUT_FLAGS).values():
+            require_free(output, options.force, inputs)

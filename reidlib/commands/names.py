@@ -3,7 +3,6 @@
 from argparse import Namespace
 from dataclasses import replace
 from posixpath import dirname
-from typing import Any
 
 import numpy as np
 
@@ -14,10 +13,8 @@ from reidlib.data.grouping import track_starts
 from reidlib.data.split import Split
 from reidlib.selection.names.identify import identify
 
-COLUMNS = ["query", "best", "probability", "name", "others"]
 
-
-def name_queries(queries: Split, known: Split, options: Namespace) -> tuple[str, tuple[Any, ...]]:
+def name_queries(queries: Split, known: Split, options: Namespace) -> tuple[str, dict]:
     """Writes the CSV and the JSON. Returns a summary, and the answers for the page."""
     asked = names_of(queries.files, len(queries))
     visits = None
@@ -32,13 +29,15 @@ def name_queries(queries: Split, known: Split, options: Namespace) -> tuple[str,
             asked = [f"{queries.cameras[row]}/{queries.tracks[row]}" for row in firsts]
     names = identify(queries.features, known, tracks=visits, false_alarm=options.false_alarm)
 
-    answers = []
-    for row, candidates in enumerate(names.candidates.tolist()):
-        answer = {"query": asked[row], "best": candidates[0], "probability": round(names.probability[row], 4)}
-        answers.append(answer | {"name": candidates[0] if names.named[row] else None, "others": candidates[1:]})
+    answers = [
+        {"query": query, "best": best, "probability": chance, "name": best if named else None, "others": others}
+        for query, (best, *others), chance, named in zip(
+            asked, names.candidates.tolist(), names.probability.round(4), names.named, strict=True
+        )
+    ]
     rows = [(answer | {"others": "; ".join(map(str, answer["others"]))}).values() for answer in answers]
-    deliver(options, [COLUMNS, *rows])
+    deliver(options, [answers[0].keys(), *rows])
     if options.json:
         print_json({"learnt": names.learnt, "expected": names.expected, "summary": names.summary, "queries": answers})
     summary = f"Named {names.named.sum():,} of {len(answers):,}. {names.summary} Have a person check the names."
-    return summary, (names.rows, names.probability, names.named, visits)
+    return summary, {"rows": names.rows, "probabilities": names.probability, "named": names.named, "visits": visits}

@@ -2,93 +2,99 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from reidlib.checks.errors import InputError, about
-from reidlib.data.files import require_free
+from reidlib.checks.errors import InputError
+from reidlib.commands.flags import given, require_outputs_free
 from reidlib.data.load import Loaded, read
 from reidlib.data.photos import is_photo, photos_under
 from reidlib.data.readers import in_memory
 from reidlib.data.sources import files_of
-from reidlib.embed.networks import DEFAULT_MODEL, Network, describe, open_networks, require_same_networks
+from reidlib.embed.networks import DEFAULT_MODEL, MadeBy, Network, open_networks
 
 
-def read_source(source: Path, options: Namespace, outputs: Sequence, like: Any = None, **reading: Any) -> Loaded:
-    """`read`, for photographs too. `like` is the `made_by` of the features that these will be compared with.
-
-    The outputs are refused, before the work, if they are taken or are among what is read.
-    """
-    if is_photographs(source, reading.get("labelled", True)):
-        photos = listed(source, options, outputs)
-        networks = networks_for(source, options, like)
-        return read(source, embedded=in_memory(**embedded(source, options, photos, networks)), **reading)
-    loaded = read(source, **reading)
-    if source.is_dir() and loaded.files[0].suffix != ".json" and any(photos_under(source)):
-        say(f"{source}: read the features in {loaded.files[0].name}; for the photographs, use reidlib embed")
-    for output in filter(None, outputs):
-        require_free(output, options.force, loaded.files)
-    with about(source):
-        require_same_networks(loaded.data.made_by, like)
+def read_source(source: Path, options: Namespace, like: MadeBy = None, labelled: bool = True, **reading: Any) -> Loaded:
+    """`read`, for photographs too. `like` is the `made_by` of the features that these will be compared with."""
+    if is_photographs(source):
+        arrays = embedded(source, options, listed(source, options), networks_for(options, like))
+        reading["embedded"] = in_memory(**arrays)
+    elif any(photos_under(source)):
+        _mention_both(source, labelled)
+    loaded = read(source, labelled=labelled, **reading)
+    require_outputs_free(options, loaded.files)
+    _require_same_networks(loaded.data.made_by, like)
     return loaded
 
 
-def is_photographs(source: Path, labelled: bool = True) -> bool:
-    if not source.is_dir():
-        return is_photo(source)
-    if not any(photos_under(source)):
-        return False
+def is_photographs(source: Path) -> bool:
+    """Not so a folder that has features too."""
     try:
-        files = files_of(source)
+        return is_photo(files_of(source)[0])
     except InputError:
-        return True
-    if len(files) == 1 and files[0].suffix != ".json" and not labelled:
-        raise InputError(
-            f"{source} holds both photographs and {files[0].name}; name that file to use its features, "
-            "or move it out to use the photographs"
-        )
-    return False
+        return any(photos_under(source))
 
 
-def listed(source: Path, options: Namespace, outputs: Sequence) -> Any:
+def _mention_both(source: Path, labelled: bool) -> None:
+    """A lone file of features, without labels to vouch for it, may be stale."""
+    main, *others = files_of(source)
+    if main.suffix != ".json":  # the study's PR_data has both
+        both = f"{source} holds both photographs and {main.name}"
+        if not labelled and not others:
+            raise InputError(f"{both}; name that file to use its features, or move it out to use the photographs")
+        say(f"{both}; reading the features. For the photographs, use reidlib embed")
+
+
+def listed(source: Path, options: Namespace) -> Any:
     from reidlib.embed.folders import list_photos  # which imports pandas
 
-    photos = list_photos(source, getattr(options, "protocol", None), getattr(options, "validation", True))
-    inputs = [*photos["path"], source / "images.csv", options.weights, *map(Path, options.model)]
-    for output in filter(None, outputs):
-        require_free(output, options.force, inputs)
+    photos = list_photos(source, **given(options, ["protocol", "no_validation"]))
+    require_outputs_free(options, [*photos.path, source / "images.csv", options.weights, *map(Path, options.model)])
     return photos
 
 
-def networks_for(source: Path, options: Namespace, like: Any = None) -> list[Network]:
+def networks_for(options: Namespace, like: MadeBy = None) -> list[Network]:
     """Those that the flags name; without such flags, those that `like` records, or else the default."""
     models = [options.weights] if options.weights else options.model
-    sizes = options.size or [None]
-    if like and not models:
-        models = [Path(record["file"]) if record["file"] else record["model"] for record in like]
-        sizes = options.size or [record["size"] for record in like]
-        if not all(model.exists() for model in models if isinstance(model, Path)):
-            raise InputError(f"the gallery was made by {describe(like)}, which has moved; name it with --model")
-    say(f"Loading {' and '.join(map(str, models)) or DEFAULT_MODEL} for {source}")
-    networks = open_networks(models or [DEFAULT_MODEL], sizes, getattr(options, "device", None))
+    sizes = [None]
+    if like and len(models) in (0, len(like)):
+        models = models or [Path(record["file"]) if record["file"] else record["model"] for record in like]
+        sizes = [record["size"] for record in like]
+    models = models or [DEFAULT_MODEL]
+    say("Loading", *models)
+    networks = open_networks(models, options.size or sizes, vars(options).get("device"))
     records = [network.record for network in networks]
     if options.weights and options.model not in ([], [records[0]["model"]]):
-        raise InputError(f"{options.weights} holds a {records[0]['model']}; leave out --model, or pass it as a --model")
-    with about(source):
-        require_same_networks(records, like)
+        raise InputError(f"{options.weights} holds another model; leave out --model, or give both as a --model")
+    _require_same_networks(records, like)
     return networks
 
 
-def embedded(source: Path, options: Namespace, photos: Any, networks: list[Network]) -> dict:
+def embedded(source: Path, options: Namespace, photos: Any, networks: list) -> dict:
     from reidlib.embed.folders import census
     from reidlib.embed.run import embed
 
-    say(f"Embedding {len(photos):,} photographs with {describe([network.record for network in networks])}")
-    arrays, paths = embed(source, photos, networks, not options.no_cache, options.skip_unreadable)
+    say(f"Embedding {source} with", _described(network.record for network in networks))
+    arrays, paths = embed(source, photos, networks, options.skip_unreadable)
     say(census(source, paths))
     return arrays
 
 
-def say(message: str) -> None:
-    print(message, file=sys.stderr)
+def _require_same_networks(made_by: MadeBy, wanted: MadeBy) -> None:
+    """Features of different networks cannot be compared, even where they are equally wide."""
+    if made_by and wanted:
+        ours, theirs = ([(record["sha256"], record["size"]) for record in side] for side in (made_by, wanted))
+        if ours != theirs:
+            raise InputError(
+                f"the queries' network is {_described(made_by)}, but the gallery's is {_described(wanted)}; "
+                "embed both with one network"
+            )
+
+
+def _described(made_by: Iterable) -> str:
+    return " and ".join("{model} ({size[0]}x{size[1]}, weights {sha256:.8})".format(**record) for record in made_by)
+
+
+def say(*words: object) -> None:
+    print(*words, file=sys.stderr)

@@ -25,7 +25,7 @@ def run(options: Namespace) -> None:
     from reidlib.report.run import run_report
 
     def embed() -> Dataset:
-        data = read_source(options.data, options, [], **loading_of(options)).data
+        data = read_source(options.data, options, **loading_of(options)).data
         if data.train:
             return data
         warn(HELD_OUT)  # so that the report says it too

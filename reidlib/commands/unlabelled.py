@@ -2,16 +2,16 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from reidlib.checks.arrays import Array
 from reidlib.commands.flags import Add, add_network_flags, add_page_flags, file_path
-from reidlib.commands.photographs import read_source
+from reidlib.commands.photographs import is_photographs, read_source
 from reidlib.data.dataset import Dataset
-from reidlib.data.photos import PhotoFolder, is_photo, photos_under
+from reidlib.data.photos import PhotoFolder
 from reidlib.data.spreadsheet import save_csv, write_csv
+from reidlib.embed.networks import MadeBy
 
 SOURCE_HELP = "a bare .npy, any layout that evaluate reads, or photographs (which need the embed extra)"
 
@@ -24,27 +24,25 @@ def add_shared_flags(add: Add) -> None:
     add_network_flags(add)
 
 
-def images_at(source: Path, options: Namespace, outputs: Sequence[Path | None], like: Any = None) -> Dataset:
+def images_at(source: Path, options: Namespace, like: MadeBy = None) -> Dataset:
     """Missing identities are −1. See `read_source`."""
-    return read_source(source, options, outputs, like, labelled=False).data
+    return read_source(source, options, like, labelled=False).data
 
 
 def photos_of(source: Path, given: PhotoFolder | None) -> PhotoFolder | None:
-    """Where the page finds a source's photographs: in the source; else under --images, in a folder named like it."""
-    folder = source.parent if is_photo(source) else source
-    if folder.is_dir() and any(photos_under(folder)):
-        return PhotoFolder(folder)
-    if given and (given.folder / source.stem).is_dir():
-        return PhotoFolder(given.folder / source.stem)
-    return given
+    """Where a page finds a source's photographs: in the source; else under --images, in a folder named like it."""
+    if is_photographs(source):
+        return PhotoFolder(source if source.is_dir() else source.parent)
+    named = given and given.folder / source.stem
+    return PhotoFolder(named) if named and named.is_dir() else given
 
 
-def names_of(files: Array | None, images: int) -> list[str | int]:
+def names_of(files: Array | None, images: int) -> list:
     """By file where that is known, and otherwise by row."""
     return list(range(images)) if files is None else [name or row for row, name in enumerate(files.tolist())]
 
 
-def deliver(options: Namespace, rows: Iterable[Sequence[object]]) -> None:
+def deliver(options: Namespace, rows: Iterable) -> None:
     if options.out:
         save_csv(options.out, rows)
     elif not options.json:

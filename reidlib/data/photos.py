@@ -5,7 +5,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
+from operator import eq
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -19,7 +21,7 @@ SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", "
 # Hidden folders, and those in which file servers and archivers keep thumbnails and deleted files.
 SYSTEM_FOLDERS = (".", "@eaDir", "@Recycle", "@__thumb", "#recycle", "#snapshot", "$RECYCLE.BIN", "__MACOSX")
 MAX_PIXELS = 64_000_000
-FEWEST_GREYS = 100  # a deep picture that would keep fewer, as a thermal one would, is stretched
+NARROW_RANGE = 0.4  # a deep picture that uses less of its range, as a thermal one does, is stretched
 STRAY_PIXELS = 0.001  # the share at either end of the range that may be dead or hot
 EXIF_DETAILS = 0x8769
 EXIF_TAKEN = 0x9003
@@ -27,7 +29,8 @@ EXIF_SAVED = 0x0132
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator[Any]:
+    """A Pillow image of which only the header has been read."""
     from PIL import Image  # which a training environment may lack
 
     with reading(path):
@@ -39,20 +42,23 @@ def _opened(path: Path) -> Iterator[Any]:
             yield file
 
 
-def open_photo(path: Path, box: Sequence[int] = ()) -> Any:
-    """An upright, 8-bit RGB Pillow image, whatever the file holds. `box` is left, top, right and bottom."""
+def open_photo(path: Path, box: Any = None) -> Any:
+    with opened(path) as file:
+        return decoded(file, box)
+
+
+def decoded(photo: Any, box: Any = None) -> Any:
+    """Upright, 8-bit RGB, whatever the file holds. `box` is left, top, right and bottom."""
     from PIL import Image, ImageOps
 
-    with _opened(path) as file:
-        photo = ImageOps.exif_transpose(file)
-        if box:
-            left, top, right, bottom = np.clip(box, 0, [*photo.size, *photo.size])
-            if min(right - left, bottom - top) < 2:
-                raise InputError("its box is empty or outside the picture; give boxes in pixels")
-            photo = photo.crop((left, top, right, bottom))
-        if photo.mode.startswith(("I", "F")):  # converting deep grey would clip it to white, or floats to black
-            photo = Image.fromarray(_as_bytes(photo))
-        return photo.convert("RGB")
+    ImageOps.exif_transpose(photo, in_place=True)
+    if box:
+        photo = photo.crop(np.clip(box, 0, photo.size * 2).tolist())
+        if min(photo.size) < 2:
+            raise InputError("its box is empty or outside the picture; give boxes in pixels")
+    if photo.mode.startswith(("I", "F")):  # converting deep grey would clip it to white, or floats to black
+        photo = Image.fromarray(_as_bytes(photo))
+    return photo if photo.mode == "RGB" else photo.convert("RGB")  # which would copy it
 
 
 def _as_bytes(photo: Any) -> Array:
@@ -60,22 +66,18 @@ def _as_bytes(photo: Any) -> Array:
     whites = [65535] if photo.mode.startswith("I;16") else [1, 255, 65535]
     white = next((white for white in whites if grey.max() <= 1.05 * white), grey.max())
     low, high = np.quantile(grey, [STRAY_PIXELS, 1 - STRAY_PIXELS])
-    if 0 < (high - max(low, 0)) * 255 / white < FEWEST_GREYS or low < high <= 0:
+    if low < high and high - max(low, 0) < NARROW_RANGE * white:
         grey -= low
         white = high - low
     return (grey * (255 / white)).round().clip(0, 255).astype(np.uint8)
 
 
-def date_taken(path: Path) -> str:
+def date_taken(file: Any) -> str:
     """From EXIF; empty if it does not say."""
-    try:
-        with _opened(path) as file:
-            if file.format == "PNG" and "exif" not in file.info:  # Pillow would decode the picture to look behind it
-                return ""
-            exif = file.getexif()
-            return str(exif.get_ifd(EXIF_DETAILS).get(EXIF_TAKEN) or exif.get(EXIF_SAVED, ""))
-    except InputError:
+    if file.format == "PNG" and "exif" not in file.info:  # Pillow would decode the picture to look behind it
         return ""
+    exif = file.getexif()
+    return exif.get_ifd(EXIF_DETAILS).get(EXIF_TAKEN) or exif.get(EXIF_SAVED, "")
 
 
 def is_photo(path: Path) -> bool:
@@ -102,27 +104,27 @@ def photos_under(folder: Path) -> Iterator[Path]:
     return (path for path in files_under(folder) if is_photo(path) and not system_folder(path, folder))
 
 
+@dataclass
 class PhotoFolder:
     """The photographs under a folder, found by the names that a data set records."""
 
-    def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise InputError(f"{folder}: no such folder of photographs")
-        self.folder = folder
+    folder: Path
+
+    def __post_init__(self) -> None:
+        if not self.folder.is_dir():
+            raise InputError(f"{self.folder}: no such folder of photographs")
 
     def find(self, name: str) -> Path | None:
         """The file at that relative path; else the one whose folders agree with the end of it, if no other does."""
-        parts = PurePosixPath(name.replace("\\", "/")).parts
-        if not parts:
-            return None
-        exact = self.folder.joinpath(*parts)
-        if ".." not in parts and parts[0] != "/" and exact.is_file():
+        given = PurePosixPath(name.replace("\\", "/"))
+        exact = self.folder / given
+        if ".." not in given.parts and not given.root and exact.is_file():
             return exact
-        matches = [
-            path
-            for path in self._by_name.get(parts[-1].casefold(), [])
-            if all(a == b for a, b in zip(path.relative_to(self.folder).parts[-2::-1], parts[-2::-1], strict=False))
-        ]
+        matches = []
+        for path in self._by_name[given.name.casefold()]:
+            folders = path.relative_to(self.folder).parts[-2::-1]
+            if all(map(eq, folders, given.parts[-2::-1])):
+                matches.append(path)
         alike = all(filecmp.cmp(matches[0], other, shallow=False) for other in matches[1:])
         return matches[0] if matches and alike else None
 

@@ -1,9 +1,11 @@
-"""Photographs through networks. Threads decode each photograph once, ahead of the networks."""
+"""Photographs through networks. Threads open each photograph once, and decode it ahead of the networks."""
 
+import hashlib
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from functools import cache, partial
+from itertools import islice, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,19 +14,21 @@ import numpy as np
 
 from reidlib.checks.arrays import Array, as_features
 from reidlib.checks.errors import InputError, in_brief, warn
-from reidlib.data.photos import open_photo
+from reidlib.data.photos import date_taken, decoded, opened
 from reidlib.embed.cache import folder_for, keep, key_of, recall
-from reidlib.embed.networks import DEFAULT_MODEL, Network, hash_of, open_networks
+from reidlib.embed.networks import DEFAULT_MODEL, Network, open_networks
 from reidlib.work.progress import progress
 from reidlib.work.threads import cores
 
 BATCH = 16
+TINY = 1e-30  # a vector of zeros stays one
 
 
-def embed_photos(
-    paths: Any, model: Any = DEFAULT_MODEL, *, size: Any = None, device: str | None = None, cache: bool = True
-) -> Array:
+def embed_photos(paths: Any, model: Any = DEFAULT_MODEL, *, size: Any = None, device: str | None = None) -> Array:
     """Turn photographs into features, with any network.
+
+    Features are kept in the user's cache folder, or in the one that `REIDLIB_CACHE` names, unless that is "off".
+    A function's are never kept.
 
     Parameters
     ----------
@@ -37,8 +41,6 @@ def embed_photos(
         In pixels. By default the network's own; a function then gets the photographs at their own sizes.
     device : str, optional
         For a timm model. By default an accelerator, if there is one.
-    cache : bool, default True
-        Keep the features in the user's cache folder, and reuse those that are there. A function's are never kept.
 
     Returns
     -------
@@ -52,39 +54,47 @@ def embed_photos(
     array([[255.,   0.,   0.]], dtype=float32)
     """
     photos = [(Path(path).expanduser(), None) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
-    networks = open_networks(list(model) if isinstance(model, list | tuple) else [model], [size], device)
-    return features_of(photos, networks, cache, skip=False)[1]
+    networks = open_networks(model if isinstance(model, list | tuple) else [model], [size], device)
+    return features_of(photos, networks, skip=False)[0]
 
 
-def features_of(photos: Sequence, networks: list[Network], cache: bool, skip: bool) -> tuple[list[int], Array]:
-    """The rows that could be read, and their features. Each photograph is a path and a box."""
-    folders = [folder_for(network.record) if cache else None for network in networks]
+class _Job:
+    """One photograph and one network: the features that were kept in `file`, or else the network's input."""
+
+    def __init__(self, network: Network, file: Path, decode: Callable) -> None:
+        self.file = file
+        self.vector = recall(file)
+        if self.vector is None:
+            self.input = network.prepare(decode())
+
+
+def features_of(photos: Any, networks: list, skip: bool) -> tuple:
+    """Of the photographs that could be read: the features, rows, hashes and dates. Each is a path and a box."""
+    folders = [folder_for(network.record) for network in networks]
 
     def load(path: Path, box: Any) -> tuple:
-        key = key_of(hash_of(path), box or None)
-        vectors = [recall(folder, key) for folder in folders]
-        lacking = [place for place, vector in enumerate(vectors) if vector is None]
-        image = open_photo(path, box) if lacking else None
-        return key, vectors, {place: networks[place].prepare(image) for place in lacking}
+        with opened(path) as file:
+            file.fp.seek(0)
+            sha256 = hashlib.file_digest(file.fp, "sha256").hexdigest()
+            files = [folder / f"{key_of(sha256, box or None)}.npy" for folder in folders]
+            decode = cache(partial(decoded, file, box))
+            return sha256, date_taken(file), list(map(_Job, networks, files, repeat(decode)))
 
-    rows = []
-    features = []
+    found = []
     loaded = read_ahead(load, photos, "Embedding", skip)
     for batch in iter(lambda: dict(islice(loaded, BATCH)), {}):
-        for place, network in enumerate(networks):
-            waiting = [(key, vectors, inputs[place]) for key, vectors, inputs in batch.values() if place in inputs]
-            found = _run(network, [image for _, _, image in waiting]) if waiting else []
-            for (key, vectors, _), vector in zip(waiting, found, strict=True):
-                vectors[place] = vector
-                keep(folders[place], key, vector)
-        rows += batch
-        features += [_side_by_side(vectors) for _, vectors, _ in batch.values()]
-    if not rows:
+        hashes, dates, jobs = zip(*batch.values(), strict=True)
+        parts = list(map(_features, networks, zip(*jobs, strict=True)))
+        if len(parts) > 1:  # each at unit length, so that no network outweighs another by its scale
+            parts = [part / np.linalg.norm(part, axis=1, keepdims=True).clip(TINY) for part in parts]
+        found += zip(np.hstack(parts), batch, hashes, dates, strict=True)
+    if not found:
         raise InputError("there is no photograph that can be read")
-    return rows, as_features(features, "the network's")
+    features, *others = zip(*found, strict=True)
+    return np.stack(features), *others
 
 
-def read_ahead(load: Callable, photos: Sequence, description: str, skip: bool) -> Iterator[tuple[int, Any]]:
+def read_ahead(load: Callable, photos: Any, description: str, skip: bool) -> Iterator:
     """Each row with what `load` makes of its path and box. Those that cannot be read are all named at the end."""
     faults = []
     with ThreadPoolExecutor(cores()) as pool:
@@ -94,33 +104,30 @@ def read_ahead(load: Callable, photos: Sequence, description: str, skip: bool) -
             ahead.extend(islice(submitted, 1))
             try:
                 result = ahead.popleft().result()
+                if skip or not faults:
+                    yield row, result
             except InputError as error:
                 faults.append(str(error))
-                continue
-            if skip or not faults:
-                yield row, result
-    named = f"{len(faults):,} of {len(photos):,} photographs: {' | '.join(faults)}"
-    if faults and not skip:
-        raise InputError(f"cannot read {named} | --skip-unreadable leaves them out")
     if faults:
+        named = " | ".join(faults)
+        if not skip:
+            raise InputError(f"{named} | --skip-unreadable leaves out what cannot be read")
         warn(f"skipped {named}")
 
 
-def _run(network: Network, images: list) -> Array:
-    try:
-        output = network.run(images)
-    except Exception as error:
-        if not network.record:  # the caller's own function, whose traceback they need
-            raise
-        raise InputError(f"{network.record['model']} failed: {in_brief(error)}") from error
-    features = as_features(output, "the network's").astype(np.float32)
-    if len(features) != len(images):
-        raise InputError(f"the network returned {len(features):,} rows for {len(images):,} photographs")
-    return features
-
-
-def _side_by_side(vectors: list[Array]) -> Array:
-    """Each at unit length, so that no network outweighs another by its scale."""
-    if len(vectors) == 1:
-        return vectors[0]
-    return np.concatenate([vector / (np.linalg.norm(vector) or 1) for vector in vectors])
+def _features(network: Network, jobs: tuple) -> Array:
+    waiting = [job for job in jobs if job.vector is None]
+    if waiting:
+        try:
+            output = network.run([job.input for job in waiting])
+        except Exception as error:
+            if not network.record:  # the caller's own function, whose traceback they need
+                raise
+            raise InputError(f"{network.record['model']} failed: {in_brief(error)}") from error
+        vectors = as_features(output, "the network's").astype(np.float32)
+        if len(vectors) != len(waiting):
+            raise InputError(f"the network returned {len(vectors)} rows for {len(waiting)} photographs")
+        for job, vector in zip(waiting, vectors, strict=True):
+            job.vector = vector
+            keep(job.file, vector)
+    return np.stack([job.vector for job in jobs])

@@ -10,8 +10,8 @@ import numpy as np
 from pandas import DataFrame
 
 from reidlib.checks.arrays import Array
-from reidlib.checks.errors import InputError, reading, warn
-from reidlib.checks.labels import JUNK, as_labels
+from reidlib.checks.errors import InputError, about, reading, warn
+from reidlib.checks.labels import JUNK
 from reidlib.data.cuhk03 import read_split_file
 from reidlib.data.names import letters
 from reidlib.data.photos import PhotoFolder, files_under, is_photo, photos_under, system_folder
@@ -42,54 +42,53 @@ BOX_COLUMNS = (
 )
 NUMBERED = "[0-9][0-9][0-9][0-9]_[0-9][0-9].*"
 
-Row = tuple[Any, ...]  # split, identity, camera and path
+COLUMNS = ["split", "ids", "cameras", "path"]
 
 
-def list_photos(folder: Path, protocol: Path | None = None, validation: bool = True) -> DataFrame:
-    """A row for each photograph, with its split, ids and path, and whatever else is known of it.
+def list_photos(folder: Path, protocol: Path | None = None, no_validation: bool = False) -> DataFrame:
+    """A row for each photograph, with its split, ids, path and box, and whatever else is known of it.
 
-    With `validation`, MSMT17's validation list joins the training set.
+    Unless `no_validation`, MSMT17's validation list joins the training set.
     """
-    if folder.is_file() and is_photo(folder):
-        return DataFrame({"split": "pool", "ids": JUNK, "path": [folder]})
+    if is_photo(folder) and folder.is_file():
+        return _table(path=[folder])
     available = PhotoFolder(folder)
-    photos = _table(_from_protocol(available, protocol)) if protocol else _from_layout(folder, validation)
-    for split in ("query", "gallery"):
-        if {split, "pool"}.isdisjoint(photos["split"]):
-            raise InputError(f"{folder}: found no {split} photographs")
-    return photos
+    # Archives unpack into a folder of their own, and CUHK03-NP into two.
+    roots = [folder] if _has_layout(folder) else sorted(filter(_has_layout, folder.iterdir()))
+    if protocol:
+        rows = _from_protocol(available, protocol)
+    elif not roots:
+        return _from_plain(folder)
+    elif len(roots) > 1:
+        raise InputError(f"{folder} holds both {roots[0].name}/ and {roots[1].name}/; name one of them")
+    elif (roots[0] / "images.csv").is_file():
+        return _from_table(roots[0] / "images.csv")
+    elif (roots[0] / "list_query.txt").is_file():
+        rows = _from_msmt17(roots[0], no_validation)
+    else:
+        rows = _from_names(roots[0])
+    return _table(**DataFrame(rows, columns=COLUMNS))
 
 
-def census(folder: Path, read: list[Path]) -> str:
+def census(folder: Path, read: Any) -> str:
     """How many photographs were read, and how many files of each kind were skipped."""
-    kinds: Counter[str] = Counter()
+    kinds: Counter = Counter()
     for path in set(files_under(folder)).difference(read):
         hidden = system_folder(path, folder)
         if hidden:
             kinds[f"in {hidden}/"] += 1
-        elif is_photo(path):
-            kinds[f"{path.suffix.lower()} unreadable, unlisted or misnamed"] += 1
         elif path.name != "images.csv":
-            kinds["hidden" if path.name.startswith(".") else path.suffix.lower() or "without a suffix"] += 1
+            kinds["hidden" if path.name.startswith(".") else path.suffix.lower() or "other"] += 1
     skipped = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
     return f"{folder}: read {len(read):,} photographs; skipped {skipped or 'no files'}"
 
 
-def _table(rows: Iterator[Row]) -> DataFrame:
-    return DataFrame(rows, columns=["split", "ids", "cameras", "path"])
-
-
-def _from_layout(folder: Path, validation: bool) -> DataFrame:
-    # Archives unpack into a folder of their own, and CUHK03-NP into two.
-    roots = [folder] if _has_layout(folder) else sorted(filter(_has_layout, folder.iterdir()))
-    if not roots:
-        return _from_plain(folder)
-    if len(roots) > 1:
-        raise InputError(f"{folder} holds both {roots[0].name}/ and {roots[1].name}/; name one of them")
-    root = roots[0]
-    if (root / "images.csv").is_file():
-        return _from_table(root / "images.csv")
-    return _table(_from_msmt17(root, validation) if (root / "list_query.txt").is_file() else _from_names(root))
+def _table(**columns: Any) -> DataFrame:
+    photos = DataFrame({"split": "pool", "ids": JUNK, "box": None, **columns}, dtype=object)
+    for split in ("query", "gallery"):
+        if {split, "pool"}.isdisjoint(photos.split):
+            raise InputError(f"found no {split} photographs")
+    return photos
 
 
 def _has_layout(folder: Path) -> bool:
@@ -112,11 +111,10 @@ def _from_plain(folder: Path) -> DataFrame:
             f"{folder}: folders called {' and '.join(words)} look like splits, and not individuals; name one of "
             "them, list the photographs in images.csv (a benchmark's split may need --protocol FILE), or rename them"
         )
-    ids = [names[0] if names else str(JUNK) for names in subfolders]
-    return DataFrame({"split": "pool", "ids": ids, "path": paths}, dtype=object)
+    return _table(ids=[names[0] if names else JUNK for names in subfolders], path=paths)
 
 
-def _from_names(folder: Path) -> Iterator[Row]:
+def _from_names(folder: Path) -> Iterator:
     for name, split in SPLIT_FOLDERS.items():
         for path in sorted(filter(is_photo, (folder / name).glob("*"))):
             fields = IDENTITY_AND_CAMERA.match(path.name)
@@ -126,52 +124,57 @@ def _from_names(folder: Path) -> Iterator[Row]:
 
 def _from_table(table: Path) -> DataFrame:
     columns = {field: stored.read() for field, stored in contents(table).items()}
-    if "files" not in columns:
-        raise InputError(f"{table}: there is no file column")
-    columns |= {field: as_labels(columns[field], field) for field in columns.keys() & {"ids", "cameras"}}
     available = PhotoFolder(table.parent)
-    paths = []
-    for name in columns.pop("files").tolist():
-        paths.append(table.parent / name if (table.parent / name).is_file() else available.find(name))
-        if paths[-1] is None:
-            raise InputError(f"{table}: the photograph {name!r} is missing, or several have that name")
-    return DataFrame({"split": "pool", "ids": JUNK, **columns, "path": paths, "box": _boxes(columns, table)})
+    with about(table):
+        if "files" not in columns:
+            raise InputError("there is no file column")
+        paths = []
+        for name in columns["files"].tolist():
+            path = table.parent / name
+            paths.append(path if path.is_file() else available.find(name))
+            if not paths[-1]:
+                raise InputError(f"the photograph {name!r} is missing, or several have that name")
+        return _table(**columns, path=paths, box=_boxes(columns))
 
 
-def _boxes(columns: dict[str, Array], table: Path) -> list[list[int]] | None:
+def _boxes(columns: dict) -> list | None:
     """Left, top, right and bottom for each row; nothing for a row whose box is blank."""
     named = {re.sub("^column(b?box(?=.))?", "", letters(name)): columns[name] for name in columns}
-    headings = next((names for names in map(str.split, BOX_COLUMNS) if named.keys() >= set(names)), None)
-    if not headings:
-        return None
-    boxes = []
-    for row, cells in enumerate(zip(*(named[name] for name in headings), strict=True), 1):
-        box = np.array(NUMBER.findall(" ".join(cells)), float)
-        if len(box) not in (0, 4):
-            raise InputError(f"{table}: the box in row {row} is not four numbers; if it is no box, rename the column")
-        if headings[-1] not in ("bottom", "y2", "ymax"):
-            box[2:] += box[:2]
-        boxes.append(box.round().astype(int).tolist())
-    return boxes
+    for headings in map(str.split, BOX_COLUMNS):
+        if named.keys() >= set(headings):
+            has_corners = headings[-1] in ("bottom", "y2", "ymax")
+            return [_box(cells, has_corners) for cells in zip(*map(named.get, headings), strict=True)]
+    return None
 
 
-def _from_msmt17(folder: Path, validation: bool) -> Iterator[Row]:
-    for name in ("train", "val", "query", "gallery") if validation else ("train", "query", "gallery"):
+def _box(cells: tuple, has_corners: bool) -> list:
+    text = " ".join(cells)
+    box = np.array(NUMBER.findall(text.replace(",", ".") if len(cells) > 1 else text), float)
+    if len(box) not in (0, 4):
+        raise InputError(f"the box {text!r} is not four numbers; if it is no box, rename the column")
+    if not has_corners:
+        box[2:] += box[:2]
+    return list(map(round, box))
+
+
+def _from_msmt17(folder: Path, no_validation: bool) -> Iterator:
+    for name in ("train", "val", "query", "gallery"):
         listing = folder / f"list_{name}.txt"
+        if not listing.exists() or (no_validation and name == "val"):
+            continue
         split = "train" if name == "val" else name
         side = "train" if split == "train" else "test"
         images = next(filter(Path.is_dir, [folder / side, folder / f"mask_{side}_v2", folder]))
         with reading(listing):
-            lines = listing.read_text("utf-8-sig").splitlines() if listing.exists() else []
-        for number, line in enumerate(lines, 1):
-            fields = MSMT17_LINE.fullmatch(line.strip())
-            if fields:
-                yield split, int(fields["id"]), int(fields["camera"]), images / fields["path"]
-            elif line.strip():
-                raise InputError(f"{listing}: line {number} is not a path and an identity")
+            for number, line in enumerate(listing.read_text("utf-8-sig").splitlines(), 1):
+                fields = MSMT17_LINE.fullmatch(line.strip())
+                if fields:
+                    yield split, int(fields["id"]), int(fields["camera"]), images / fields["path"]
+                elif line.strip():
+                    raise InputError(f"line {number} is not a path and an identity")
 
 
-def _from_protocol(available: PhotoFolder, protocol: Path) -> Iterator[Row]:
+def _from_protocol(available: PhotoFolder, protocol: Path) -> Iterator:
     columns, splits = read_split_file(protocol)
     if "files" not in columns:
         raise InputError(f"{protocol}: filelist is missing")
@@ -188,9 +191,9 @@ def _from_protocol(available: PhotoFolder, protocol: Path) -> Iterator[Row]:
                 yield split, columns["ids"][row], columns["cameras"][row], paths[row]
 
 
-def _numbered_by_person(root: Path, all_ids: Array) -> list[Path | None]:
+def _numbered_by_person(root: Path, all_ids: Array) -> list:
     """A public copy of the first camera pair has train/0000_00.jpg … val/0099_09.jpg, in protocol order."""
-    paths: list[Any] = sorted(filter(is_photo, [*root.glob(f"train/{NUMBERED}"), *root.glob(f"val/{NUMBERED}")]))
+    paths = sorted(filter(is_photo, [*root.glob("train/" + NUMBERED), *root.glob("val/" + NUMBERED)]))
     people = np.array([f"{path.parent.name}/{path.name[:4]}" for path in paths])
     ids = all_ids[: len(paths)]
     if not np.array_equal(people[1:] != people[:-1], ids[1:] != ids[:-1]):

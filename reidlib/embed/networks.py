@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from itertools import cycle, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,52 +14,57 @@ DEFAULT_MODEL = "resnet18"
 SIDES = range(8, 2049)  # in pixels
 BILINEAR = 2  # as Pillow numbers it
 
+Size = tuple[int, int] | None  # height and width; without them, the network's own
+MadeBy = list[dict] | None  # a record for each network; other tools' features have none
+
 
 class Network(NamedTuple):
     prepare: Callable  # from a Pillow image to the network's input; it runs on several threads
     run: Callable  # from a list of those to a row of features for each
     record: Any = None  # its entry in `Dataset.made_by`; a function has none
     embedder: Any = None  # of a striped backbone, which is the kind that can be fine-tuned
-    trained_on: Collection[str] = ()  # after fine-tuning, the hashes of those photographs
+    trained_on: frozenset = frozenset()  # after fine-tuning, the hashes of those photographs
 
 
-def open_networks(models: list, sizes: list, device: str | None) -> list[Network]:
+def open_networks(models: Any, sizes: list, device: Any) -> list[Network]:
     """With one size for all the models, or one for each."""
-    if len(sizes) == 1:
-        sizes = sizes * len(models)
-    if len(sizes) != len(models):
+    if len(sizes) not in (1, len(models)):
         raise InputError("give one size for all the models, or one for each")
-    return [_open_network(model, as_size(size), device) for model, size in zip(models, sizes, strict=True)]
+    return list(map(_open_network, models, cycle(map(as_size, sizes)), repeat(device)))
 
 
-def _open_network(model: Any, size: Any, device: str | None) -> Network:
+def _open_network(model: Any, size: Size, device: str | None) -> Network:
     if callable(model):
-        return Network(lambda photo: photo.resize(size[::-1], BILINEAR) if size else photo, model)
+        return Network(lambda photo: resized(photo, size) if size else photo, model)
     path = Path(model).expanduser()
-    if path.suffix.lower() in PICKLES:
+    suffix = path.suffix.lower()
+    if suffix in PICKLES:
         raise InputError(f"{path} is a pickle, as PyTorch saves, which is unsafe to load; export the model to ONNX")
-    if path.suffix.lower() == ".onnx":
+    if suffix == ".onnx":
         from reidlib.embed.onnx_files import open_onnx
 
         return open_onnx(path, size)
     require_module("timm", "this network", "embed")
     from reidlib.embed.timm_models import open_timm
 
-    return open_timm(path if isinstance(model, Path) or path.suffix == ".safetensors" else model, size, device)
+    return open_timm(path if suffix == ".safetensors" else model, size, device)
 
 
-def as_size(size: Any) -> list[int] | None:
+def as_size(size: object) -> Size:
     """Height and width, from 154, "256x128" or a pair."""
     if size is None:
         return None
-    sides = re.fullmatch(r"[(\[]?(\d+)(?:[x×, ]+(\d+))?[)\]]?", str(size))
-    found = [int(sides[1]), int(sides[2] or sides[1])] if sides else [0]
-    if not all(side in SIDES for side in found):
+    sides = list(map(int, re.findall(r"-?\d+", str(size))))
+    if len(sides) not in (1, 2) or not set(sides).issubset(SIDES):
         raise InputError(f"the size must be like 154 or 256x128 (height by width), from 8 to 2048 pixels, not {size!r}")
-    return found
+    return sides[0], sides[-1]
 
 
-def record_of(model: str, file: Path | None, sha256: str, size: Any) -> dict:
+def resized(photo: Any, size: Any) -> Any:
+    return photo.resize(size[::-1], BILINEAR)
+
+
+def record_of(model: str, size: Any, sha256: str, file: Any = None) -> dict:
     """`file` is the user's own, from which the network can be opened again."""
     return {"model": model, "file": file and str(file.absolute()), "sha256": sha256, "size": list(size)}
 
@@ -66,23 +72,3 @@ def record_of(model: str, file: Path | None, sha256: str, size: Any) -> dict:
 def hash_of(path: Path) -> str:
     with reading(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def require_same_networks(made_by: Any, wanted: Any) -> None:
-    """Features of different networks cannot be compared, even where they are equally wide."""
-    if made_by and wanted and _identity(made_by) != _identity(wanted):
-        raise InputError(
-            f"its features come from {describe(made_by)}, but the gallery's from {describe(wanted)}; "
-            "embed both with one network"
-        )
-
-
-def _identity(made_by: list[dict]) -> list:
-    return [(record["sha256"], record["size"]) for record in made_by]
-
-
-def describe(made_by: list[dict]) -> str:
-    return " and ".join(
-        "{} ({}x{}, weights {:.8})".format(record["file"] or record["model"], *record["size"], record["sha256"])
-        for record in made_by
-    )

@@ -1,78 +1,71 @@
 """From a table of photographs to the arrays of a native feature file, perhaps after fine-tuning."""
 
-import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pandas import DataFrame
 
-from reidlib.checks.arrays import Array, as_text
+from reidlib.checks.arrays import as_text
 from reidlib.checks.errors import InputError, require_memory, warn
-from reidlib.checks.labels import as_days, as_labels, is_junk, shared_codes
+from reidlib.checks.labels import as_labels, is_junk, shared_codes
 from reidlib.data.dataset import cut_into_splits, rows_by_split
-from reidlib.data.photos import date_taken, open_photo
+from reidlib.data.files import replacing
+from reidlib.data.photos import open_photo
 from reidlib.embed.cache import key_of
 from reidlib.embed.features import features_of, read_ahead
-from reidlib.embed.networks import Network, hash_of, record_of
-from reidlib.work.threads import in_parallel
+from reidlib.embed.networks import Network, hash_of
+
+SOURCES = ["path", "box"]
 
 
-def embed(folder: Path, photos: DataFrame, networks: list[Network], cache: bool, skip: bool) -> tuple[dict, list[Path]]:
+def embed(folder: Path, photos: DataFrame, networks: list, skip: bool) -> tuple:
     """The arrays, and the photographs that are in them."""
-    rows, features = features_of(_sources(photos), networks, cache, skip)
-    columns: dict[str, Any] = {name: list(photos[name].iloc[rows]) for name in photos if name != "box"}
-    paths = columns.pop("path")
-    splits = np.array(columns.pop("split"))
+    features, rows, hashes, dates = features_of(photos[SOURCES].values, networks, skip)
+    photos = photos.take(rows)
+    columns = {name: as_text(column) for name, column in photos.drop(columns=SOURCES).items()}
+    splits = columns.pop("split")
     root = folder if folder.is_dir() else folder.parent
-    columns["files"] = [Path(os.path.relpath(path, root)).as_posix() for path in paths]
-    dates = columns.get("dates") or in_parallel(date_taken, paths, "Reading dates")
-    columns = {name: as_text(column) for name, column in columns.items()} | {"features": features}
+    columns["files"] = as_text(Path(os.path.relpath(path, root)).as_posix() for path in photos.path)
+    columns["features"] = features
     if any(dates):
-        columns["dates"] = as_days(dates, "dates")
-    for field in columns.keys() & {"ids", "cameras"}:
-        columns[field] = as_labels(columns[field], field)
+        columns.setdefault("dates", as_text(dates))
     for network in networks:
-        tested = np.extract(splits != "train", paths) if network.trained_on else []
-        seen = sum(hash_of(path) in network.trained_on for path in tested)
+        seen = network.trained_on.intersection(compress(hashes, splits != "train"))
         if seen:
-            warn(f"the network was fine-tuned on {seen:,} of these photographs, which flatters any score on them")
+            warn(f"the network was fine-tuned on {len(seen):,} of these photographs, which flatters any score on them")
     made_by = np.array(json.dumps([network.record for network in networks]))
-    return cut_into_splits(columns, rows_by_split(splits)) | {"made_by": made_by}, paths
+    return cut_into_splits(columns, rows_by_split(splits)) | {"made_by": made_by}, photos.path
 
 
-def fine_tuned(
-    network: Network, photos: DataFrame, steps: int, seed: int, weights: Path, skip: bool
-) -> tuple[Network, bytes, Path]:
-    """The trained network, the contents of its `weights` file, and the checkpoint from which the same job resumes."""
+@contextmanager
+def fine_tuned(network: Network, photos: DataFrame, steps: int, seed: int, weights: Path, skip: bool) -> Iterator:
+    """The trained network, in a list. Its `weights` are written if the block succeeds; until then, it can resume."""
     from reidlib.embed.striped import WEIGHTS_FORMAT
     from reidlib.embed.training import as_bytes, fine_tune
 
-    is_training = (photos["split"] == "train").to_numpy() & ~is_junk(as_labels(photos["ids"], "ids"))
-    size = network.record["size"]
-    require_memory(6 * np.prod(size) * is_training.sum(), "holding the training photographs", "lower --size")
+    embedder = network.embedder
+    ids = as_labels(photos.ids, "ids")
+    is_training = (photos.split.values == "train") & ~is_junk(ids)
+    require_memory(6 * np.prod(embedder.size) * is_training.sum(), "holding the training photographs", "lower --size")
     # Every photograph is opened, so that a corrupt one is named before the training and not after it.
-    loaded = read_ahead(lambda path, box: network.prepare(open_photo(path, box)), _sources(photos), "Reading", skip)
+    loaded = read_ahead(lambda *source: network.prepare(open_photo(*source)), photos[SOURCES].values, "Reading", skip)
     images = {row: image for row, image in loaded if is_training[row]}
-    training = photos.iloc[list(images)]
-    if training["ids"].nunique() < 2:
+    rows = list(images)
+    if len(set(ids[rows])) < 2:
         raise InputError("fine-tuning needs training photographs of at least two individuals")
-    people = shared_codes(as_labels(training["ids"], "ids"))[0]
-    cameras: Array = training.get("cameras", training.get("dates", training["split"])).to_numpy()
-    hashes = list(map(hash_of, training["path"]))
-    job = key_of(network.record, steps, seed, hashes, training.drop(columns="path").to_csv())
-    checkpoint = weights.with_name(f"{weights.stem[:50]}.unfinished-{job[:10]}")
-    fine_tune(network.embedder, np.stack(list(images.values())), people, cameras, steps, seed, checkpoint)
-    model = network.record["model"]
-    trained_on = " ".join([*network.trained_on, *hashes])
-    content = as_bytes(
-        network.embedder.state_dict(), format=WEIGHTS_FORMAT, model=model, size=str(size), trained_on=trained_on
-    )
-    record = record_of(model, weights, hashlib.sha256(content).hexdigest(), size)
-    return network._replace(record=record), content, checkpoint
-
-
-def _sources(photos: DataFrame) -> list[tuple]:
-    return list(zip(photos["path"], photos.get("box", [None] * len(photos)), strict=True))
+    training = photos.take(rows)
+    cameras = training.get("cameras", training.get("dates", training.split)).values
+    hashes = list(map(hash_of, training.pop("path")))
+    checkpoint = weights.with_name("unfinished-" + key_of(network.record, steps, seed, hashes, training.to_csv()))
+    fine_tune(embedder, np.stack(list(images.values())), *shared_codes(ids[rows]), cameras, steps, seed, checkpoint)
+    trained_on = sorted(network.trained_on.union(hashes))
+    notes = {"model": embedder.model, "size": str(embedder.size), "trained_on": " ".join(trained_on)}
+    with replacing(weights) as scratch:
+        scratch.write_bytes(as_bytes(embedder.state_dict(), format=WEIGHTS_FORMAT, **notes))
+        yield [embedder.network(embedder.mean.device, hash_of(scratch), weights, trained_on)]
+    checkpoint.unlink()

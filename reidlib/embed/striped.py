@@ -1,5 +1,6 @@
 """A timm backbone whose feature map is pooled in horizontal stripes."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from math import ceil
 from typing import Any
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from reidlib.checks.arrays import Array
-from reidlib.embed.networks import BILINEAR, Network
+from reidlib.embed.networks import Network, record_of, resized
 
 WEIGHTS_FORMAT = "reidlib-embedder-1"
 
@@ -22,15 +23,16 @@ class Embedder(nn.Module):
     sees small images, and keeps eight stripes. That is what makes training practical on a CPU.
     """
 
-    def __init__(self, model: str, size: Any = None, **options: Any) -> None:
+    def __init__(self, model: str, size: Any, create: Callable) -> None:
         super().__init__()
         whole = model.split(".")[0] == "resnet50"
         usual_size = (256, 128) if whole else (128, 48)
+        self.model = model
         self.size = size or usual_size
         self.stripes = 1 if whole else 8
         self.layout = torch.contiguous_format
-        self.backbone = timm.create_model(model, features_only=True, out_indices=[-1 if whole else -2], **options)
-        self.channels = infer(lambda image: self.backbone.eval()(image)[0], torch.zeros(1, 3, *usual_size)).shape[1]
+        self.backbone = create(features_only=True, out_indices=[-1 if whole else -2])
+        self.channels = self.backbone.eval()(torch.zeros(1, 3, *usual_size))[0].shape[1]
         config = timm.data.resolve_model_data_config(self.backbone)
         self.mean = nn.Buffer(255 * torch.tensor(config["mean"]).view(3, 1, 1))
         self.deviation = nn.Buffer(255 * torch.tensor(config["std"]).view(3, 1, 1))
@@ -38,7 +40,7 @@ class Embedder(nn.Module):
 
     def prepare(self, photo: Any) -> Array:
         """Bytes, (height, width, 3)."""
-        return np.asarray(photo.resize(self.size[::-1], BILINEAR))
+        return np.asarray(resized(photo, self.size))
 
     def forward(self, images: Tensor) -> Tensor:
         """A batch of those to (images, stripes × channels)."""
@@ -58,11 +60,12 @@ class Embedder(nn.Module):
         batch = torch.from_numpy(np.stack(images))
         return (infer(self.eval(), batch) + infer(self, batch.flip(2))) / 2
 
-    def network(self, device: torch.device, record: dict) -> Network:
+    def network(self, device: Any, sha256: str, file: Any = None, trained_on: Any = ()) -> Network:
         if device.type in ("cpu", "cuda"):  # PyTorch has open reports of wrong gradients with this on Apple's MPS
             self.layout = torch.channels_last
         self.to(device, memory_format=self.layout)
-        return Network(self.prepare, self.features, record, embedder=self)
+        record = record_of(self.model, self.size, sha256, file)
+        return Network(self.prepare, self.features, record, self, frozenset(trained_on))
 
 
 def infer(module: Any, batch: Tensor) -> Array:

@@ -1,5 +1,7 @@
 """timm's models as networks. Weights are only ever read from safetensors files, which hold no code."""
 
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,74 +12,66 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 
 from reidlib.checks.errors import InputError, in_brief, reading
-from reidlib.embed.networks import Network, as_size, hash_of, record_of
+from reidlib.embed.networks import Network, Size, as_size, hash_of, record_of
 from reidlib.embed.striped import WEIGHTS_FORMAT, Embedder, infer
 from reidlib.work.pytorch import working
 
 WEIGHTS_FILE = "model.safetensors"
 
 
-def open_timm(model: str | Path, size: Any, device_name: str | None) -> Network:
+def open_timm(model: Any, size: Size, device: Any) -> Network:
     """By name, or from the weights that fine-tuning saved. By default on an accelerator, if there is one."""
-    device = working(device_name or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+    device = working(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
     if isinstance(model, Path):
         return _fine_tuned(model, size, device)
     try:
         return _pretrained(model, size, device)
+    except errors.RemoteEntryNotFoundError:
+        raise InputError(f"{model} has no {WEIGHTS_FILE}, and a pickle is unsafe to load; export it to ONNX") from None
     except Exception as error:  # from the hub, the network or the architecture
-        raise InputError(f"cannot set up {model!r}: {in_brief(error)}") from error
+        raise InputError(f"cannot set up {model!r} with timm: {in_brief(error)}") from error
 
 
-def _pretrained(model: str, size: Any, device: torch.device) -> Network:
+def _pretrained(model: str, size: Size, device: Any) -> Network:
     """A backbone that can be cut and striped is. Any other has its own preprocessing and pooling."""
     weights = _weights_file(model)
-    sha256 = hash_of(Path(weights))
-    options = {"pretrained": True, "pretrained_cfg_overlay": {"file": weights, "source": "", "custom_load": False}}
-    embedder = _striped(model, size, options)
-    if embedder:
-        return embedder.network(device, record_of(model, None, sha256, embedder.size))
+    sha256 = hash_of(weights)
+    local = {"file": str(weights), "source": "", "custom_load": False}
+    create = partial(timm.create_model, model, pretrained=True, pretrained_cfg_overlay=local)
+    if timm.is_model(model):
+        with suppress(AssertionError, RuntimeError, TypeError, ValueError):  # as where the input has a fixed size
+            return Embedder(model, size, create).network(device, sha256)
     try:
-        whole = timm.create_model(model, num_classes=0, img_size=size and tuple(size), **options)
+        whole = create(num_classes=0, img_size=size)
     except TypeError:  # one that works at any size is not told which
-        whole = timm.create_model(model, num_classes=0, **options)
+        whole = create(num_classes=0)
     whole.to(device).eval()
-    config = timm.data.resolve_model_data_config(whole)
-    size = size or config["input_size"][1:]
+    config = timm.data.resolve_model_data_config(whole, {"input_size": size and (3, *size)})
     return Network(
-        timm.data.create_transform(**config | {"input_size": (3, *size)}),
+        timm.data.create_transform(**config),
         lambda images: infer(whole, torch.stack(images).to(device)),
-        record_of(model, None, sha256, size),
+        record_of(model, config["input_size"][1:], sha256),
     )
 
 
-def _striped(model: str, size: Any, options: dict) -> Embedder | None:
-    try:
-        return Embedder(model, size, **options) if timm.is_model(model) else None
-    except (AssertionError, RuntimeError, TypeError, ValueError):  # as from a transformer, which has one input size
-        return None
-
-
-def _weights_file(model: str) -> str:
+def _weights_file(model: str) -> Path:
     source, _, place = model.partition(":")
     if source == "local-dir":
-        return str(Path(place, WEIGHTS_FILE))
+        return Path(place, WEIGHTS_FILE)
     if source != "hf-hub":
         if not timm.is_model(model):
-            raise InputError("timm has no model of that name; try resnet18, hf-hub:OWNER/NAME or an .onnx file")
+            raise InputError("it has no model of that name; try resnet18, hf-hub:OWNER/NAME or an .onnx file")
         place = timm.get_pretrained_cfg(model).hf_hub_id or f"timm/{model}"
     repository, _, revision = place.partition("@")
-    try:
-        return hf_hub_download(repository, WEIGHTS_FILE, revision=revision or None)
-    except errors.RemoteEntryNotFoundError:
-        raise InputError(f"it has no {WEIGHTS_FILE}, and a pickle is unsafe to load; export it to ONNX") from None
+    return Path(hf_hub_download(repository, WEIGHTS_FILE, revision=revision or None))
 
 
-def _fine_tuned(weights: Path, size: Any, device: torch.device) -> Network:
+def _fine_tuned(weights: Path, size: Size, device: Any) -> Network:
     with reading(weights), safe_open(weights, "pt") as file:
         notes = file.metadata() or {}
-        if notes.get("format") != WEIGHTS_FORMAT or not timm.is_model(notes["model"]):
+        model = notes.get("model", "")
+        if notes.get("format") != WEIGHTS_FORMAT or not timm.is_model(model):
             raise InputError("these are not weights that reidlib embed --fine-tune saved; export the model to ONNX")
-        embedder = Embedder(notes["model"], size or as_size(notes.get("size")))
+        embedder = Embedder(model, size or as_size(notes.get("size")), partial(timm.create_model, model))
         embedder.load_state_dict(load_file(weights))
-    network = embedder.network(device, record_of(notes["model"], weights, hash_of(weights), embedder.size))
-    return network._replace(trained_on=set(notes.get("trained_on", "").split()))
+    return embedder.network(device, hash_of(weights), weights, notes.get("trained_on", "").split())

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 import numpy as np
+from numpy.linalg import norm
 from numpy.typing import ArrayLike
 from PIL import Image
 
@@ -24,6 +25,7 @@ from reidlib.work.progress import progress
 MOST_EMBEDDED = 2500  # photographs of one split; any more would slow the page's opening, so they are only linked
 EMBEDDED_PIXELS = 50_000_000  # shared among a split's photographs, so that fewer are sharper
 LONGEST_SIDE = 800
+ROUNDING = 0.01  # the share by which the features of one photograph may differ, if it was embedded twice
 NOT_IN_BROWSERS = (".tif", ".tiff", ".heic", ".heif")
 
 Photos = PhotoFolder | Mapping[str, Array] | None  # a folder, or pictures by name
@@ -65,23 +67,27 @@ def described(
     return found
 
 
-def namesakes(queries: Images, gallery: Images) -> set[str]:
-    """Names that a query and a different gallery image both bear, if both would be looked for in one folder."""
-    if not (isinstance(queries.photos, PhotoFolder) and isinstance(gallery.photos, PhotoFolder)):
-        return set()
-    if queries.split.files is None or gallery.split.files is None:
-        return set()
-    if not queries.photos.folder.samefile(gallery.photos.folder):
-        return set()
-    known = dict(zip(gallery.split.files, gallery.split.features, strict=True))
-    asked = zip(queries.split.files, queries.split.features, strict=True)
-    shared = {file for file, features in asked if file in known and not np.array_equal(features, known[file])}
-    if shared:
+def both_described(queries: Images, gallery: Images, page: Path, rows: Array) -> list[dict]:
+    """All the queries, and those rows of the gallery. One pool is described once."""
+    if queries.split is gallery.split:
+        return [described(queries, page)]
+    withheld = _namesakes(queries.split, gallery.split) if queries.photos and queries.photos == gallery.photos else ()
+    return [described(queries, page, withheld=withheld), described(gallery, page, rows, withheld)]
+
+
+def _namesakes(queries: Split, gallery: Split) -> Container:
+    """Names that a query and a different gallery image both bear, so that one folder cannot have both pictures."""
+    if queries.files is None or gallery.files is None:
+        return ()
+    names, ours, theirs = np.intersect1d(queries.files, gallery.files, return_indices=True)
+    asked = queries.features[ours]
+    names = names[norm(asked - gallery.features[theirs], axis=1) > ROUNDING * norm(asked, axis=1)]
+    if any(names):
         warn(
-            f"a query and another image are both called {min(shared)}, so neither is given that photograph; "
-            "let --images hold a folder for each feature file, under the same name"
+            f"a query and another image are both called {names[-1]}, so neither is given that photograph; give their "
+            "folders in their names, or let --images hold a folder for each feature file, under the same name"
         )
-    return shared
+    return names
 
 
 def _picture_and_link(name: str, photos: Photos, page: Path, count: int) -> tuple[str, str]:

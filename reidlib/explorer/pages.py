@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, eye_array
 from reidlib.checks.arrays import Array, places_within
 from reidlib.data.dataset import Dataset
 from reidlib.explorer.html import TEMPLATES, render
-from reidlib.explorer.images import Images, Photos, described, namesakes
+from reidlib.explorer.images import Images, Photos, both_described, described
 from reidlib.methods import metrics, rerankers
 from reidlib.methods.pipeline import Pipeline
 from reidlib.scoring.scores import Scores
@@ -46,17 +46,15 @@ def write_rank_lists(
     """
     page = report / path.name if report else path
     baseline = next(iter(results.values()))
-    splits = [described(Images(data.query, photos), page)]
-    if not data.one_pool:
-        rows = np.append([scores.top for scores in results.values()], baseline.match_rows)
-        splits.append(described(Images(data.gallery, photos), page, rows))
+    rows = np.append([scores.top for scores in results.values()], baseline.match_rows)
+    splits = both_described(Images(data.query, photos), Images(data.gallery, photos), page, rows)
     title = f"Rank lists of {name} (synthetic data)" if data.synthetic else f"Rank lists of {name}"
     summary = f"{baseline.summary} AP is the {baseline.ap} kind."
     methods = [_ranking(label, scores, data) for label, scores in results.items()]
     _write(path, title, summary, kind="rank-lists", splits=splits, methods=methods, inReport=bool(report))
 
 
-def _ranking(label: str, scores: Scores, data: Dataset) -> dict[str, Any]:
+def _ranking(label: str, scores: Scores, data: Dataset) -> dict:
     most = max(MOST_MATCHES // len(data.query), scores.top.shape[1])
     listed = places_within(scores.match_counts) < most
     cameras = data.query.cameras, data.gallery.cameras
@@ -77,56 +75,15 @@ def _ranking(label: str, scores: Scores, data: Dataset) -> dict[str, Any]:
     }
 
 
-def write_hits(
-    path: Path,
-    title: str,
-    summary: str,
-    queries: Images,
-    gallery: Images,
-    rows: Array,
-    distances: Array,
-    unit: str,
-    threshold: float | None = None,
-    visits: Array | None = None,
-) -> None:
-    """`rows` and `distances` have a line for each answer, nearest first, and are not cut at the threshold.
+def write_answers(path: Path, title: str, summary: str, queries: Images, gallery: Images, **answers: Any) -> None:
+    """The page of a search. `answers` has, for each answer, the gallery `rows` of its candidates, best first, and:
 
-    `visits` gives each query the number of its answer, where a track gets one answer for all its images.
+    - for hits, their `distances`, which are not cut at the `threshold`, and the `unit` of both;
+    - for names, the `probabilities` of the first candidates, and whether each was `named`.
+
+    Where a track gets one answer for all its images, `visits` gives each query the number of its answer.
     """
-    _write_answers(
-        path,
-        title,
-        summary,
-        queries,
-        gallery,
-        rows=rows,
-        distances=distances,
-        unit=unit,
-        threshold=threshold,
-        visits=visits,
-    )
-
-
-def write_names(
-    path: Path,
-    title: str,
-    summary: str,
-    queries: Images,
-    gallery: Images,
-    rows: Array,
-    probabilities: Array,
-    named: Array,
-    visits: Array | None = None,
-) -> None:
-    """For each answer: a gallery row for each candidate, the chance that the first is right, and if it was named."""
-    _write_answers(
-        path, title, summary, queries, gallery, rows=rows, probabilities=probabilities, named=named, visits=visits
-    )
-
-
-def _write_answers(path: Path, title: str, summary: str, queries: Images, gallery: Images, **answers: Any) -> None:
-    withheld = namesakes(queries, gallery)
-    splits = [described(queries, path, withheld=withheld), described(gallery, path, answers["rows"], withheld)]
+    splits = both_described(queries, gallery, path, answers["rows"])
     # The browser keeps decisions under this key, which changes with the images and the results, and nothing else.
     key = joblib.hash([title, queries.split, gallery.split.ids, answers])
     _write(path, title, summary, kind="answers", key=key, splits=splits, **answers)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import reidlib
-from reidlib.commands import embed
 from reidlib.commands.main import COMMANDS
 
 
@@ -115,9 +114,12 @@ def test_help_and_version(cli):
         assert f"reidlib {name} {command.EXAMPLES[0]}" in cli(name, "--help")[1]
 
 
-def test_embed_without_pytorch_says_what_to_install(refusal, monkeypatch):
-    monkeypatch.setattr(embed, "find_spec", lambda name: None)
-    assert ".[embed]" in refusal("embed", "photos")
+def test_embed_without_pytorch_says_what_to_install(cli, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "timm", None)
+    (tmp_path / "a.jpg").touch()
+    status, _, err = cli("embed", tmp_path, "--out", tmp_path / "a.npz")
+    assert status == 1
+    assert ".[embed]" in err.splitlines()[-1]
 
 
 def test_importing_loads_nothing_heavy():

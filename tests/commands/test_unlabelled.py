@@ -113,7 +113,7 @@ def test_cameras_are_centred_before_a_competition_that_ignores_them(cli, refusal
     expected = reidlib.Pipeline(rerank="competition").distances(features[:60], features[60:]).argmin(axis=1)
     answers = json.loads(cli("search", "a.npz", "a.npz", *flags, "--json")[1])["queries"]
     assert [answer["hits"][0]["row"] for answer in answers] == expected.tolist()
-    assert "cameras for both splits" in refusal("search", "a.npz", "q.npy", *flags)
+    assert "only if both sides have them" in refusal("search", "a.npz", "q.npy", *flags)
 
 
 def test_names_in_the_csv_the_json_and_the_page(cli, small):

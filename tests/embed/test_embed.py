@@ -3,6 +3,8 @@
 import csv
 import json
 import shlex
+import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,17 +23,20 @@ from safetensors.torch import save_file
 from reidlib.embed import striped, timm_models, training
 
 FOLDERS = {"train": "bounding_box_train", "query": "query", "gallery": "bounding_box_test"}
+SMALL = "--size", "64x24"
 
 
-@pytest.fixture
-def photos(tmp_path):
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    """Two fifths of the drawn pedestrians, laid out as Market-1501 is. No test changes them."""
     data, drawings = drawn_pedestrians()
+    root = tmp_path_factory.mktemp("photos")
     for split, folder in FOLDERS.items():
-        (tmp_path / "photos" / folder).mkdir(parents=True)
+        (root / folder).mkdir()
         files = getattr(data, split).files
         for name in files[: len(files) * 2 // 5]:
-            Image.fromarray(drawings[name]).save(tmp_path / "photos" / folder / name)
-    return tmp_path / "photos"
+            Image.fromarray(drawings[name]).save(root / folder / name)
+    return root
 
 
 def features(path):
@@ -40,8 +45,8 @@ def features(path):
 
 def test_fine_tuning_helps_and_its_weights_can_be_used_again(photos, tmp_path, cli, refusal):
     plain, tuned, again = (tmp_path / f"{name}.npz" for name in ("plain", "tuned", "again"))
-    assert cli("embed", photos, "--out", plain, "--device", "cpu")[0] == 0
-    assert cli("embed", photos, "--out", tuned, "--fine-tune", "--steps", 40)[0] == 0
+    assert cli("embed", photos, "--out", plain, "--device", "cpu", *SMALL)[0] == 0
+    assert cli("embed", photos, "--out", tuned, "--fine-tune", "--steps", 40, *SMALL)[0] == 0
     before, after = (json.loads(cli("evaluate", path, "--json")[1]) for path in (plain, tuned))
     assert after["queries"] == 80
     assert after["mAP"] > before["mAP"] + 0.1
@@ -54,7 +59,7 @@ def test_fine_tuning_helps_and_its_weights_can_be_used_again(photos, tmp_path, c
 
 
 def test_a_resumed_run_is_the_same_run(photos, tmp_path, cli, monkeypatch):
-    command = "embed", photos, "--fine-tune", "--steps", 6, "--out"
+    command = "embed", photos, "--fine-tune", "--steps", 5, *SMALL, "--out"
     assert cli(*command, tmp_path / "whole.npz")[0] == 0
     draw, batches = training._pairs, []
 
@@ -68,12 +73,13 @@ def test_a_resumed_run_is_the_same_run(photos, tmp_path, cli, monkeypatch):
     monkeypatch.setattr(training, "_pairs", interrupted_once)
     assert cli(*command, tmp_path / "resumed.npz")[0] == 130
     assert "Resuming" in cli(*command, tmp_path / "resumed.npz")[2]
-    assert len(batches) == 7
+    assert len(batches) == 6
     np.testing.assert_allclose(features(tmp_path / "resumed.npz"), features(tmp_path / "whole.npz"), atol=1e-5)
     assert not list(tmp_path.glob("*unfinished*"))
 
 
 def test_a_corrupt_photograph_is_named_before_training(photos, tmp_path, cli):
+    photos = shutil.copytree(photos, tmp_path / "photos")
     victim = max((photos / "bounding_box_test").iterdir())
     victim.write_bytes(victim.read_bytes()[:200])
     status, _, err = cli("embed", photos, "--fine-tune", "--out", tmp_path / "a.npz")
@@ -85,7 +91,7 @@ def test_a_corrupt_photograph_is_named_before_training(photos, tmp_path, cli):
 def test_a_labelled_folder_is_fine_tuned_on_half_of_its_individuals(photos, tmp_path, cli):
     for path in sorted((photos / "bounding_box_test").iterdir())[:36]:
         (tmp_path / "pool" / path.name[:4]).mkdir(parents=True, exist_ok=True)
-        path.rename(tmp_path / "pool" / path.name[:4] / path.name)
+        shutil.copy(path, tmp_path / "pool" / path.name[:4])
     command = "embed", tmp_path / "pool", "--fine-tune", "--steps", 1, "--size", "64x32", "--out", tmp_path / "a.npz"
     assert cli(*command)[0] == 0
     data = reidlib.load(tmp_path / "a.npz")
@@ -93,7 +99,8 @@ def test_a_labelled_folder_is_fine_tuned_on_half_of_its_individuals(photos, tmp_
     assert set(data.train.ids).isdisjoint(data.gallery.ids)
     status, _, err = cli("search", tmp_path / "a.npz", tmp_path / "pool")
     assert status == 0
-    assert "a.safetensors (64x32" in err
+    assert "a.safetensors" in err
+    assert "resnet18 (64x32" in err
     assert "fine-tuned on 18 of these photographs" in err
 
 
@@ -103,7 +110,7 @@ def test_a_labelled_folder_is_fine_tuned_on_half_of_its_individuals(photos, tmp_
 )
 def test_stripes_are_adaptive_pooling_even_where_that_is_missing(monkeypatch, model, size, width):
     """At 96 pixels, 6 rows make 8 stripes, which Apple's MPS refuses, as its autocast once did."""
-    embedder = striped.Embedder(model, size).eval()
+    embedder = striped.Embedder(model, size, partial(timm.create_model, model)).eval()
     images = torch.randint(256, (2, *embedder.size, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     maps = embedder.backbone((images.permute(0, 3, 1, 2) - embedder.mean) / embedder.deviation)[0]
     expected = embedder.neck(torch.adaptive_avg_pool1d(maps.mean(dim=3), embedder.stripes).transpose(1, 2).flatten(1))
@@ -121,14 +128,14 @@ def test_the_callers_precision_still_reaches_the_convolutions(photos):
         assert torch.backends.cudnn.conv.fp32_precision == "ieee"
 
 
-@pytest.mark.parametrize(("name", "size"), [("test_vit", None), ("test_vit", (64, 32)), ("hf-hub:a/b", None)])
+@pytest.mark.parametrize(("name", "size"), [("test_vit3", None), ("test_vit3", (64, 32)), ("hf-hub:a/b", None)])
 def test_a_transformer_gives_timms_own_output(photos, tmp_path, monkeypatch, name, size):
     """With seeded weights, in a folder that stands in for the hub."""
     torch.manual_seed(0)
-    timm.models._hub.save_for_hf(timm.create_model("test_vit"), tmp_path, safe_serialization=True)
+    timm.models._hub.save_for_hf(timm.create_model("test_vit3"), tmp_path, safe_serialization=True)
     for module in (timm_models, timm.models._hub):
         monkeypatch.setattr(module, "hf_hub_download", lambda repo_id, filename, **_: str(tmp_path / filename))
-    model = timm.create_model("test_vit", pretrained=True, num_classes=0, img_size=size).eval()
+    model = timm.create_model("test_vit3", pretrained=True, num_classes=0, img_size=size).eval()
     config = timm.data.resolve_model_data_config(model) | ({"input_size": (3, *size)} if size else {})
     paths = sorted((photos / "query").iterdir())[:3]
     expected = model(torch.stack([timm.data.create_transform(**config)(Image.open(path)) for path in paths]))
@@ -138,7 +145,7 @@ def test_a_transformer_gives_timms_own_output(photos, tmp_path, monkeypatch, nam
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--model", "resnet19"], "timm has no model of that name"),
+        (["--model", "resnet19"], "with timm: it has no model of that name"),
         (["--device", "cuda:99"], "cannot use the device 'cuda:99'"),
         (["--weights", "mine.pth"], "is a pickle"),
         (["--weights", "other.safetensors"], "not weights that reidlib embed --fine-tune saved"),

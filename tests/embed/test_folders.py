@@ -57,7 +57,7 @@ def test_msmt17(tmp_path):
     touch(tmp_path, "train/x", "test/x")
     assert listed(tmp_path) == [("train", 0, 1), ("train", 0, 2), ("query", 0, 3), ("gallery", 0, 15)]
     assert [path.parts[-3] for path in list_photos(tmp_path)["path"]] == ["train", "train", "test", "test"]
-    assert list(list_photos(tmp_path, validation=False)["cameras"]) == [1, 3, 15]
+    assert list(list_photos(tmp_path, no_validation=True)["cameras"]) == [1, 3, 15]
 
 
 @pytest.mark.parametrize(
@@ -120,8 +120,8 @@ def test_exif_rotation_is_applied(tmp_path):
 
 def test_a_plain_folder_and_one_folder_for_each_individual(tmp_path):
     touch(tmp_path, "loose.jpg", "Zoë/a.JPG", "Zoë/2024/b.png", "Bo/c.jpg", ".cache/d.jpg", "notes.txt")
-    assert [identity for _, identity, _ in listed(tmp_path)] == ["Bo", "Zoë", "Zoë", "-1"]
-    assert listed(tmp_path / "Bo") == [("pool", "-1", None)]
+    assert [identity for _, identity, _ in listed(tmp_path)] == ["Bo", "Zoë", "Zoë", -1]
+    assert listed(tmp_path / "Bo") == [("pool", -1, None)]
 
 
 def test_links_are_followed_and_what_is_skipped_is_counted(tmp_path):
@@ -130,7 +130,7 @@ def test_links_are_followed_and_what_is_skipped_is_counted(tmp_path):
     (tmp_path / "all/Bo/loop").symlink_to(tmp_path)
     photos = list_photos(tmp_path / "all")
     assert list(photos["ids"]) == ["Bo", "Val"]
-    said = "read 2 photographs; skipped 1 .mov, 1 in .thumbnails/, 1 in @eaDir/, 1 without a suffix"
+    said = "read 2 photographs; skipped 1 .mov, 1 in .thumbnails/, 1 in @eaDir/, 1 other"
     assert census(tmp_path / "all", list(photos["path"])).endswith(said)
 
 

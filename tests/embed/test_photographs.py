@@ -15,14 +15,20 @@ from reidlib.embed.onnx_files import IMAGENET_DEVIATION, IMAGENET_MEAN
 pytestmark = pytest.mark.filterwarnings("error::reidlib.InputWarning")
 
 
-@pytest.fixture
-def people(tmp_path):
-    """Ten drawn people, a folder each, with six photographs."""
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
     data, drawings = drawn_pedestrians()
+    root = tmp_path_factory.mktemp("people")
     for name in data.gallery.files[:60]:
-        (tmp_path / "people" / f"p{name[:4]}").mkdir(parents=True, exist_ok=True)
-        Image.fromarray(drawings[name]).save(tmp_path / "people" / f"p{name[:4]}" / name)
-    return tmp_path / "people"
+        (root / f"p{name[:4]}").mkdir(exist_ok=True)
+        Image.fromarray(drawings[name]).save(root / f"p{name[:4]}" / name)
+    return root
+
+
+@pytest.fixture
+def people(originals, tmp_path):
+    """Ten drawn people, a folder each, with six photographs."""
+    return shutil.copytree(originals, tmp_path / "people")
 
 
 @pytest.fixture
@@ -52,8 +58,8 @@ def network(tmp_path):
 def decoded(monkeypatch):
     """The names of the photographs that have been decoded."""
     names = []
-    open_photo = features.open_photo
-    monkeypatch.setattr(features, "open_photo", lambda path, box: names.append(path.name) or open_photo(path, box))
+    decode = features.decoded
+    monkeypatch.setattr(features, "decoded", lambda file, box: names.append(file.filename) or decode(file, box))
     return names
 
 
@@ -104,10 +110,10 @@ def test_an_onnx_file_gives_its_own_output(people, network, shape):
 def test_sizes_of_onnx_files(people, network):
     free = network("free.onnx", ("batch", 3, "height", "width"))
     assert reidlib.embed_photos(paths_in(people), free, size=(16, 8)).shape == (60, 48)
+    assert reidlib.embed_photos(paths_in(people), network(), size=32).shape == (60, 48)  # it keeps its own
     for model, size, message in [
         (free, None, "choose one with --size"),
         (free, 32, "free.onnx failed"),
-        (network(), 32, "only --size 16x8"),
         (free, "0x5", "like 154 or 256x128"),
     ]:
         with pytest.raises(reidlib.InputError, match=message):
@@ -142,8 +148,8 @@ def test_the_cache_follows_content_and_weights(people, network, decoded, cache_f
 
 def test_the_cache_switched_off_or_unwritable(people, network, cli, cache_folder, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    assert cli("embed", people, "--model", network(), "--no-cache")[0] == 0
     monkeypatch.setenv("REIDLIB_CACHE", "off")
+    assert cli("embed", people, "--model", network())[0] == 0
     reidlib.embed_photos(paths_in(people), network())
     assert not cache_folder.exists()
     assert not list(tmp_path.rglob("*.npy"))
@@ -168,7 +174,7 @@ def test_search_uses_the_recorded_network_and_refuses_another(people, network, c
     for arguments in ([people, "--model", other], ["other.npz"]):
         assert "embed both with one network" in cli("search", gallery, *arguments)[2]
     shutil.move("net.onnx", "moved.onnx")
-    assert "has moved" in cli("search", gallery, people)[2]
+    assert "net.onnx: no such file" in cli("search", gallery, people)[2]
     assert cli("search", gallery, people, "--model", "moved.onnx")[0] == 0
 
 
@@ -182,7 +188,7 @@ def test_corrupt_photographs_are_all_named_and_can_be_skipped(people, network, c
     assert status == 1
     assert all(victim.name in err.splitlines()[-1] for victim in victims)
     status, _, err = cli(*command, "--skip-unreadable")
-    assert "read 58 photographs; skipped 2 .png unreadable, unlisted or misnamed, 1 .txt" in err
+    assert "read 58 photographs; skipped 2 .png, 1 .txt" in err
     data = reidlib.load(tmp_path / "a.npz").gallery
     expected = reidlib.embed_photos([people / name for name in data.files], network())
     np.testing.assert_array_equal(data.features, expected)
@@ -191,7 +197,7 @@ def test_corrupt_photographs_are_all_named_and_can_be_skipped(people, network, c
 def test_features_among_the_photographs(people, network, cli, refusal):
     assert cli("embed", people, "--model", network(), "--out", people / "old.npz")[0] == 0
     assert "both photographs and old.npz" in refusal("cluster", people)
-    assert "read the features in old.npz; for the photographs" in cli("evaluate", people)[2]
+    assert "old.npz; reading the features" in cli("evaluate", people)[2]
 
 
 def test_a_learnt_metric_is_scored_on_other_individuals(people, network, cli):
@@ -243,7 +249,7 @@ def test_a_box_crops(people, network, cli, tmp_path, header, box, blank):
     Image.open(path).crop((4, 10, 20, 40)).save(tmp_path / "cropped.png")
     (people / "images.csv").write_text(f"file,id,{header}\n{path.name},a,{box}\n{path.name},b,{blank}\n")
     assert cli("embed", people, "--model", network(), "--out", tmp_path / "a.npz")[0] == 0
-    expected = reidlib.embed_photos([tmp_path / "cropped.png", path], network(), cache=False)
+    expected = reidlib.embed_photos([tmp_path / "cropped.png", path], network())
     np.testing.assert_allclose(reidlib.load(tmp_path / "a.npz").gallery.features, expected, atol=1e-4)
     (people / "images.csv").write_text(f"file,id,x,y,w,h\n{path.name},a,0.1,0.1,0.5,0.5\n")
     assert "give boxes in pixels" in cli("evaluate", people, "--model", network())[2]

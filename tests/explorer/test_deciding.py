@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from selenium.webdriver import Keys
 
 from reidlib import Split
-from reidlib.explorer.pages import Images, write_groups, write_hits, write_names
+from reidlib.explorer.pages import Images, write_answers, write_groups
 
 GALLERY = Images(Split(np.eye(4), ["Ada", "Ada", "Bo", "Cy"], files=["a1.jpg", "a2.jpg", "b.jpg", "c.jpg"]), None)
 ROWS = np.array([[0, 2, 3], [2, 3, 0], [3, 2, -1]])
@@ -29,7 +29,8 @@ def title(request):
 @pytest.fixture
 def names(title):
     queries = unlabelled("sure.jpg", "doubtful.jpg", "Bo's stranger.jpg")
-    write_names(Path("a.html"), title, "", queries, GALLERY, ROWS, np.array([0.99, 0.55, 0.2]), np.arange(3) < 2)
+    answers = {"rows": ROWS, "probabilities": np.array([0.99, 0.55, 0.2]), "named": np.arange(3) < 2}
+    write_answers(Path("a.html"), title, "", queries, GALLERY, **answers)
 
 
 @pytest.fixture
@@ -91,7 +92,8 @@ def test_an_identity_finds_the_queries_that_were_given_it(desktop, names):
 def test_hits_are_most_doubtful_first_and_a_visit_is_decided_whole(browser, title):
     distances = np.array([[0.1, 0.9, 1.0], [0.3, 0.31, 1.0], [0.623456789, 0.9, np.inf]])
     queries = unlabelled("clear", "close 1", "far", "close 2")
-    write_hits(Path("a.html"), title, "", queries, GALLERY, ROWS, distances, "metres", 0.5, np.array([0, 1, 2, 1]))
+    answers = {"distances": distances, "unit": "metres", "threshold": 0.5, "visits": np.array([0, 1, 2, 1])}
+    write_answers(Path("a.html"), title, "", queries, GALLERY, rows=ROWS, **answers)
     browser.visit("a.html")
     assert browser.each("article h2") == ["close 1", "far", "clear"]
     assert browser.pick("show", "nobody known") == 1

@@ -64,7 +64,7 @@ def test_nothing_that_checks_was_used_to_fit(occasion, monkeypatch):
         return candidates(query, gallery, people, learn)
 
     images, calls = herd(20), []
-    features = np.column_stack([np.arange(len(images)), images.features])
+    features = np.column_stack([np.arange(len(images)), 50 * images.features])
     together = {"day": images.dates, "track": np.arange(len(images)) // 2, "image": np.arange(len(images))}[occasion]
     known = Split(
         features, images.ids, **({} if occasion == "image" else {occasion.replace("day", "date") + "s": together})
