@@ -36,14 +36,14 @@ def add_flags(add: Add) -> None:
 
 def run(options: Namespace) -> None:
     threshold = as_share(options.threshold, "--threshold")
-    photos = photos_of(options.features, photo_folder_for(options, options.out, options.folders))
+    photos = photos_of(options.features, photo_folder_for(options))
     if options.folders:
         require_empty(options.folders, photos)
     for output in filter(None, [options.out, options.html]):
         require_free(output, options.force, [options.known])
     data = images_at(options.features, options)
     splits = [data.gallery] if data.one_pool else [data.query, data.gallery]
-    names = [name for split in splits for name in names_of(split.files, len(split))]
+    names = [name for split in splits for name in names_of(split)]
     known = np.array(read_known(options.known, list(map(str, names))) if options.known else [""] * len(names))
     files = originals(photos, names) if options.folders else []
     grouping = Grouping(

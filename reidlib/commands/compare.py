@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import partial
 from itertools import cycle, repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reidlib.checks.errors import InputError
 from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, add_method_flags, add_protocol_flags, file_path, path
@@ -41,6 +41,7 @@ def add_flags(add: Add) -> None:
         type=path,
         nargs="+",
         action="extend",
+        default=[],
         metavar="FILE",
         help="matrices to compare; DATA gives the labels",
     )
@@ -85,13 +86,7 @@ def run(options: Namespace) -> None:
         table = compare_runs(results, measures=options.measures)
         text, latex, content = repr(table), table.to_latex(), table.to_dict()
     else:
-        text, latex, content = _pairwise(results.pop(""), options.measures)
-        for name, methods in results.items():  # the parts, under --by
-            more_text, more_latex, part_content = _pairwise(methods, options.measures)
-            text += f"\n\n{name}\n{more_text}"
-            latex += f"\n% {' '.join(name.split())}\n{more_latex}"
-            content.setdefault("by", {})[name] = part_content
-        content["tests"] = CAVEAT
+        text, latex, content = _pairwise(results, options.measures)
     if options.latex:
         with replacing(options.latex) as scratch:
             scratch.write_text(latex, "utf-8")
@@ -101,7 +96,7 @@ def run(options: Namespace) -> None:
         print(text)
 
 
-def _plain_runs(sources: list[Path], matrices: list[Path] | None) -> list[Run]:
+def _plain_runs(sources: list, matrices: list) -> list[Run]:
     files = matrices or sources
     if not sources or len(files) < 2 or len(sources) not in (1, len(files)):
         raise InputError(
@@ -116,8 +111,8 @@ def _plain_runs(sources: list[Path], matrices: list[Path] | None) -> list[Run]:
 def _named_runs(options: Namespace) -> list[Run]:
     if options.sources or options.distances:
         raise InputError("with --method, every file follows the name of its method")
-    runs: list[Run] = []
-    data_set, labels = "Results", None
+    runs: list = []
+    data_set, labels = "Results", []
     awaits_method = False
     for name, *words in options.named:
         files = list(map(path, words))
@@ -127,9 +122,9 @@ def _named_runs(options: Namespace) -> list[Run]:
                 f"{name!r} is given twice; name a data set once, and in it a method once, with all its seeds"
             )
         if is_data_set and len(files) < 2 and not awaits_method:
-            data_set, labels = name, files[0] if files else None
+            data_set, labels = name, files
         elif files and not is_data_set:
-            runs += [Run(data_set, name, labels, file) if labels else Run(data_set, name, file) for file in files]
+            runs += [Run(data_set, name, *labels, file) for file in files]
         else:
             raise InputError("write --data-set NAME, perhaps with one file of labels, then --method NAME DATA ...")
         awaits_method = is_data_set
@@ -138,15 +133,26 @@ def _named_runs(options: Namespace) -> list[Run]:
     return runs
 
 
-def _pairwise(methods: dict, measures: list[str] | None) -> tuple[str, str, dict]:
-    """The comparison of methods with one run each: as text, as LaTeX, and for JSON."""
-    scores = {name: runs[0] for name, runs in methods.items()}
-    table = compare(scores, measures=measures)
-    content = {
-        "baseline": table.baseline,
-        "scores": {name: summarise(scores[name], intervals=True) for name in scores},
-        "differences": {
-            name: {m: table.difference(name, m)._asdict() for m in table.measures} for name in list(scores)[1:]
-        },
-    }
-    return repr(table), table.to_latex(), content
+def _pairwise(results: dict, measures: Any) -> tuple:
+    """Methods with one run each, on the whole and then on each part under --by: as text, as LaTeX, and for JSON."""
+    text = latex = ""
+    parts = {}
+    for part, methods in results.items():
+        scores = {name: runs[0] for name, runs in methods.items()}
+        table = compare(scores, measures=measures)
+        if part:
+            text += f"\n\n{part}\n"
+            latex += f"\n% {' '.join(part.split())}\n"
+        text += repr(table)
+        latex += table.to_latex()
+        parts[part] = {
+            "baseline": table.baseline,
+            "scores": {name: summarise(scores[name], intervals=True) for name in scores},
+            "differences": {
+                name: {m: table.difference(name, m)._asdict() for m in table.measures} for name in list(scores)[1:]
+            },
+        }
+    content = parts.pop("") | {"tests": CAVEAT}
+    if parts:
+        content["by"] = parts
+    return text, latex, content

@@ -2,6 +2,8 @@
 
 from argparse import Namespace
 
+import numpy as np
+
 from reidlib.checks.errors import InputError
 from reidlib.commands.flags import (
     DATA_HELP,
@@ -15,6 +17,7 @@ from reidlib.commands.flags import (
     path,
     photo_folder_for,
 )
+from reidlib.commands.hits import TOP
 from reidlib.commands.matches import match_rows
 from reidlib.commands.scoring import print_json, scored
 from reidlib.commands.unlabelled import photos_of
@@ -25,7 +28,6 @@ from reidlib.scoring.scores import Scores, heading, percent, shown_measures
 from reidlib.scoring.storage import summarise
 from reidlib.scoring.table import Table
 
-DEFAULT_TOP = 10
 REPORTED = ("camera_from", "tracks", "multi_query", "clothes", "seed")  # flags that the scores themselves do not show
 SUMMARY = "score a feature file under one method and protocol"
 EXAMPLES = [
@@ -54,9 +56,9 @@ def add_flags(add: Add) -> None:
 
 
 def run(options: Namespace) -> None:
-    photo_folder = photo_folder_for(options, options.matches)
+    photo_folder = photo_folder_for(options)
     if options.matches or options.html:
-        options.top = DEFAULT_TOP if options.top is None else options.top
+        options.top = TOP if options.top is None else options.top
     elif options.top is not None:
         raise InputError("--top needs --matches FILE or --html FILE")
     loaded, pipeline, scores, groups = scored(options, options.data, options.distances)
@@ -77,20 +79,17 @@ def run(options: Namespace) -> None:
     protocol = given(options, REPORTED)
     result = summarise(scores, options.intervals and options.json)
     result.update(method=method, flags=flags, protocol=protocol, synthetic=data.synthetic)
-    synthetic = " (synthetic data)" if data.synthetic else ""
-    title = f"{options.data}{synthetic}: {flags or 'given distances'}"
+    title = f"{options.data}{' (synthetic data)' if data.synthetic else ''}: {flags or 'given distances'}"
     for name, value in protocol.items():
         title += f" --{name.replace('_', '-')}" + ("" if value is True else f" {value}")
     lines = [title, scores]
     if "query_f" in loaded.stored:  # layumi's baseline reports the trapezoid kind, and counts a skipped query as 0
         trapezoid = scores.with_ap("trapezoid")
-        result.update(
-            mAP_trapezoid=trapezoid.mean_ap,
-            mAP_layumi=trapezoid.mean_ap * scores.queries / (scores.queries + scores.skipped),
-        )
+        layumi = np.nan_to_num(trapezoid.per_query()).mean()
+        result.update(mAP_trapezoid=trapezoid.mean_ap, mAP_layumi=layumi)
         if scores.ap != "trapezoid" or scores.skipped:
             counting = ", counting skipped queries as 0" if scores.skipped else ""
-            lines.append(f"mAP (trapezoid), as layumi's baseline reports it: {result['mAP_layumi']:.1%}{counting}")
+            lines.append(f"mAP (trapezoid), as layumi's baseline reports it: {layumi:.1%}{counting}")
     if options.json:
         if options.by:
             result["by"] = {label: summarise(part, options.intervals) for label, part in groups.items()}

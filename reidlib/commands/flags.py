@@ -1,6 +1,5 @@
 """Flags that several commands share."""
 
-import os
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Collection, Container
 from pathlib import Path
@@ -25,7 +24,7 @@ def path(text: str) -> Path:
 
 def file_path(text: str) -> Path:
     """Of an output. A `Path` forgets a final slash."""
-    if text.endswith(("/", os.sep)) or path(text).is_dir():
+    if text.endswith(("/", "\\")) or path(text).is_dir():
         raise ArgumentTypeError(
             f"{text} is a folder; name a file. It is `reidlib cluster --folders` that makes folders"
         )
@@ -91,17 +90,17 @@ def add_method_flags(add: Add) -> None:
     add("--adapt-averaged", action="store_true", help="look for those pairs among the averaged vectors")
     add("--average", type=int, metavar="N", help="move each vector towards its N nearest")
     add("--rerank", choices=RERANKERS, metavar="NAME", help=", ".join(RERANKERS))
-    add("--k1", type=int, metavar="N", help=f"the re-ranker's neighbourhood (default: {_defaults('k1')})")
-    add("--k2", type=int, metavar="N", help=f"neighbours that it averages (default: {_defaults('k2')})")
-    meaning = f"weight of the original distance; for cheb-gr, deviations (default: {_defaults('lambda_value')})"
-    add("--lambda", dest="lambda_value", type=float, metavar="X", help=meaning)
+    add("--k1", type=int, metavar="N", help="the re-ranker's neighbourhood; each has its own default")
+    add("--k2", type=int, metavar="N", help="neighbours that it averages")
+    add(
+        "--lambda",
+        dest="lambda_value",
+        type=float,
+        metavar="X",
+        help="weight of the original distance; for cheb-gr, deviations",
+    )
     add("--auto", action="store_true", help="choose all of the above, without test identities")
     add_device_flag(add)
-
-
-def _defaults(setting: str) -> str:
-    having = [f"{name} {entry.defaults[setting]}" for name, entry in RERANKERS.items() if setting in entry.defaults]
-    return ", ".join(having)
 
 
 def add_device_flag(add: Add) -> None:
@@ -126,15 +125,15 @@ def add_page_flags(add: Add) -> None:
     add("--images", type=path, metavar="DIR", help="the photographs, if only their features are given")
 
 
-def photo_folder_for(options: Namespace, *others: Path | None) -> PhotoFolder | None:
-    """Refuses, before the work, a missing folder, and one name for the page and one of the `others` written."""
-    if options.images and not options.html and not getattr(options, "folders", None):
-        raise InputError("--images needs --html FILE")
-    outputs = [output.resolve() for output in (options.html, *others) if output]
-    if len(set(outputs)) < len(outputs):
+def photo_folder_for(options: Namespace) -> PhotoFolder | None:
+    """That of --images. Also refuses, before the work, one name for two outputs."""
+    outputs = given(options, [*OUTPUT_FLAGS, "folders"])
+    if len(set(map(Path.resolve, outputs.values()))) < len(outputs):
         raise InputError("two outputs are given the same file")
     if not options.images:
         return None
+    if outputs.keys().isdisjoint(["html", "folders"]):
+        raise InputError("--images needs --html FILE")
     require_outputs_free(options, list(photos_under(options.images)))
     return PhotoFolder(options.images)
 

@@ -38,7 +38,7 @@ class Known(NamedTuple):
     index: GalleryIndex | None  # type: ignore[assignment]
 
 
-def find_hits(queries: Split, known: Known, options: Namespace) -> tuple[str, dict]:
+def find_hits(queries: Split, known: Known, options: Namespace) -> tuple:
     """Writes the CSV and the JSON. Returns a summary, and the answers for the page."""
     gallery = known.gallery
     top = min(options.top or TOP, len(gallery))
@@ -54,19 +54,19 @@ def find_hits(queries: Split, known: Known, options: Namespace) -> tuple[str, di
         summary += f" {remark}"
 
     distances, rows = nearest_in(blocks, top)
-    images = names_of(gallery.files, len(gallery))
-    ids = np.ma.array(gallery.ids, mask=is_junk(gallery.ids)).tolist()
-    columns = ["query", "rank", "gallery", "distance", "id"]
+    images = names_of(gallery)
+    ids = np.where(is_junk(gallery.ids), None, gallery.ids)  # type: ignore[call-overload]
+    columns = ["rank", "gallery", "distance", "id"]
     if set(ids) == {None}:
         columns.remove("id")
-    lines, answers, unknown = [columns], [], []
-    for query, *found in zip(names_of(queries.files, len(queries)), rows.tolist(), distances.tolist(), strict=True):
+    lines, answers, unknown = [["query", *columns]], [], []
+    for query, *found in zip(names_of(queries), rows.tolist(), distances.tolist(), strict=True):
         hits = [
             {"rank": rank, "gallery": images[row], "distance": float(f"{distance:.9g}"), "id": ids[row], "row": row}
             for rank, (row, distance) in enumerate(zip(*found, strict=True), 1)
             if threshold is None or distance < threshold
         ]
-        lines += ([query, *map(hit.get, columns[1:])] for hit in hits)
+        lines += ([query, *map(hit.get, columns)] for hit in hits)
         answers.append({"query": query, "hits": hits})
         if not hits:
             answers[-1]["answer"] = "nobody known"

@@ -15,6 +15,7 @@ from reidlib import __version__
 from reidlib.checks.errors import InputError, InputWarning
 from reidlib.commands import cluster, compare, copy, embed, evaluate, report, search
 from reidlib.commands.flags import path
+from reidlib.commands.photographs import say
 from reidlib.data.files import NO_ROOM, all_or_nothing
 
 COMMANDS = {
@@ -65,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    print("reidlib:", *message.splitlines(), file=sys.stderr)
+    say("reidlib:", *message.splitlines())
     return status
 
 
@@ -83,9 +84,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"reidlib {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
-        examples = [f"\n  reidlib {name} {line}" for line in command.EXAMPLES]
-        parser.epilog += examples[0]
-        epilog = "examples:" + "".join(examples)
+        epilog = f"\n  reidlib {name} ".join(["examples:", *command.EXAMPLES])
+        parser.epilog += f"\n  reidlib {name} {command.EXAMPLES[0]}"
         sub = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY, epilog=epilog, **style)
         sub.set_defaults(run=command.run)
         command.add_flags(sub.add_argument)

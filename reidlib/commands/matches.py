@@ -22,4 +22,4 @@ def match_rows(data: Dataset, scores: Scores) -> Iterator[list]:
 
 def _described(split: Split) -> Iterator:
     """Each image's name, identity and camera."""
-    return zip_longest(names_of(split.files, len(split)), split.ids, [] if split.cameras is None else split.cameras)
+    return zip_longest(names_of(split), split.ids, [] if split.cameras is None else split.cameras)

@@ -14,9 +14,9 @@ from reidlib.data.split import Split
 from reidlib.selection.names.identify import identify
 
 
-def name_queries(queries: Split, known: Split, options: Namespace) -> tuple[str, dict]:
+def name_queries(queries: Split, known: Split, options: Namespace) -> tuple:
     """Writes the CSV and the JSON. Returns a summary, and the answers for the page."""
-    asked = names_of(queries.files, len(queries))
+    asked = names_of(queries)
     visits = None
     if options.tracks:
         if queries.tracks is None:

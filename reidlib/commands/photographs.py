@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from reidlib.data.photos import is_photo, photos_under
 from reidlib.data.readers import in_memory
 from reidlib.data.sources import files_of
 from reidlib.embed.networks import DEFAULT_MODEL, MadeBy, Network, open_networks
+
+IDENTITY = itemgetter("sha256", "size")  # of a network, whatever its file is called
 
 
 def read_source(source: Path, options: Namespace, like: MadeBy = None, labelled: bool = True, **reading: Any) -> Loaded:
@@ -65,9 +68,11 @@ def networks_for(options: Namespace, like: MadeBy = None) -> list[Network]:
     say("Loading", *models)
     networks = open_networks(models, options.size or sizes, vars(options).get("device"))
     records = [network.record for network in networks]
-    if options.weights and options.model not in ([], [records[0]["model"]]):
-        raise InputError(f"{options.weights} holds another model; leave out --model, or give both as a --model")
     _require_same_networks(records, like)
+    if options.weights:
+        if options.model not in ([], [records[0]["model"]]):
+            raise InputError(f"{options.weights} holds another model; leave out --model, or give both as a --model")
+        say("These weights flatter any score, or share of right names, on the individuals that trained them.")
     return networks
 
 
@@ -83,13 +88,11 @@ def embedded(source: Path, options: Namespace, photos: Any, networks: list) -> d
 
 def _require_same_networks(made_by: MadeBy, wanted: MadeBy) -> None:
     """Features of different networks cannot be compared, even where they are equally wide."""
-    if made_by and wanted:
-        ours, theirs = ([(record["sha256"], record["size"]) for record in side] for side in (made_by, wanted))
-        if ours != theirs:
-            raise InputError(
-                f"the queries' network is {_described(made_by)}, but the gallery's is {_described(wanted)}; "
-                "embed both with one network"
-            )
+    if made_by and wanted and list(map(IDENTITY, made_by)) != list(map(IDENTITY, wanted)):
+        raise InputError(
+            f"the queries' network is {_described(made_by)}, but the gallery's is {_described(wanted)}; "
+            "embed both with one network"
+        )
 
 
 def _described(made_by: Iterable) -> str:

@@ -4,14 +4,12 @@ import json
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from reidlib.checks.errors import InputError, about
 from reidlib.commands.flags import given, loading_of, method_settings
 from reidlib.commands.photographs import read_source, say
 from reidlib.data.holding_out import HELD_OUT, held_out
 from reidlib.data.leaks import same_day_note
-from reidlib.data.load import Loaded
 from reidlib.data.names import letters, native_key
 from reidlib.methods.metrics import METRICS
 from reidlib.methods.pipeline import Pipeline
@@ -19,19 +17,12 @@ from reidlib.methods.pool import Pool
 from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.markup import strict_json
 from reidlib.scoring.protocol import Protocol
-from reidlib.scoring.scores import Scores
 from reidlib.selection.automatic import GUIDED, choose
-from reidlib.work import devices
+from reidlib.work.devices import named
 
 
-class Scored(NamedTuple):
-    loaded: Loaded
-    pipeline: Pipeline
-    scores: Scores
-    groups: dict  # for each label of --by, its scores
-
-
-def scored(options: Namespace, source: Path, distances: Path | None) -> Scored:
+def scored(options: Namespace, source: Path, distances: Path | None) -> tuple:
+    """What was loaded, the pipeline that ran, its scores, and the scores for each label of --by."""
     method = method_settings(options)
     pipeline = Pipeline(**method, device=options.searching_on)
     if options.seed is not None and options.trials is None:
@@ -54,9 +45,9 @@ def scored(options: Namespace, source: Path, distances: Path | None) -> Scored:
         if same_day:
             say(f"{source}: {same_day}")
         if options.auto or method:
-            Scorer(data.query, data.gallery, Protocol(**settings))  # refuses before the choice is made
-            pool = Pool.of(data.query, data.gallery, data.train, devices.named(pipeline.device))
+            pool = Pool.of(data.query, data.gallery, data.train, named(pipeline.device))  # which needs features
         if options.auto:
+            Scorer(data.query, data.gallery, Protocol(**settings))  # refuses before the choice is made
             choice = choose(pool)
             say(f"Choosing for {source}:\n{choice}\n{GUIDED}")
             pipeline = replace(choice.pipeline, device=pipeline.device)
@@ -66,7 +57,7 @@ def scored(options: Namespace, source: Path, distances: Path | None) -> Scored:
         groups = {"{} to {}".format(*pair): part for pair, part in scores.by(labels, data.gallery.cameras).items()}
     elif options.by:
         groups = scores.by(labels)
-    return Scored(loaded._replace(data=data), pipeline, scores, groups)
+    return loaded._replace(data=data), pipeline, scores, groups
 
 
 def print_json(content: dict) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from reidlib.checks.arrays import as_count
 from reidlib.checks.errors import InputError
 from reidlib.commands.flags import Add, add_method_flags, file_path, given, path, photo_folder_for, require_outputs_free
-from reidlib.commands.hits import TOP, Known, find_hits
+from reidlib.commands.hits import Known, find_hits
 from reidlib.commands.names import name_queries
 from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, images_at, photos_of, tell
 from reidlib.data.split import Split
@@ -33,7 +33,7 @@ def add_flags(add: Add) -> None:
     add("queries", type=path, metavar="QUERIES", help="likewise; of two splits, the queries")
     add("--names", type=file_path, metavar="FILE", help="write each query's name and its probability, in place of hits")
     add("--tracks", action="store_true", help="with --names, one answer for each track, or each folder of queries")
-    add("--top", type=int, metavar="N", help=f"hits per query (default {TOP})")
+    add("--top", type=int, metavar="N", help="hits per query (default 10)")
     add("--threshold", type=float, metavar="X", help="keep hits nearer than this, in the unit that search prints")
     add("--false-alarm", type=float, metavar="RATE", help="pick the threshold that lets in this share of strangers")
     add("--save-index", type=file_path, metavar="FILE", help="answer from a GalleryIndex, and save it for next time")
@@ -44,7 +44,7 @@ def add_flags(add: Add) -> None:
 def run(options: Namespace) -> None:
     _check_flags(options)
     options.out = options.out or options.names
-    photos = photo_folder_for(options, options.out, options.save_index)
+    photos = photo_folder_for(options)
     known = _saved(options) if is_index(options.gallery) else _read(options)
     queries = images_at(options.queries, options, like=known.made_by).query
     if options.names:

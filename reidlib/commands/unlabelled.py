@@ -5,10 +5,9 @@ from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
-from reidlib.checks.arrays import Array
 from reidlib.commands.flags import Add, add_network_flags, add_page_flags, file_path
 from reidlib.commands.photographs import is_photographs, read_source
-from reidlib.data.dataset import Dataset
+from reidlib.data.dataset import Dataset, Split
 from reidlib.data.photos import PhotoFolder
 from reidlib.data.spreadsheet import save_csv, write_csv
 from reidlib.embed.networks import MadeBy
@@ -37,9 +36,11 @@ def photos_of(source: Path, given: PhotoFolder | None) -> PhotoFolder | None:
     return PhotoFolder(named) if named and named.is_dir() else given
 
 
-def names_of(files: Array | None, images: int) -> list:
+def names_of(split: Split) -> list:
     """By file where that is known, and otherwise by row."""
-    return list(range(images)) if files is None else [name or row for row, name in enumerate(files.tolist())]
+    if split.files is None:
+        return list(range(len(split)))
+    return [name or row for row, name in enumerate(split.files.tolist())]
 
 
 def deliver(options: Namespace, rows: Iterable) -> None:

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,10 +17,9 @@ import numpy as np
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, reading, require_module
 
-HEIC_SUFFIXES = (".heic", ".heif")
-SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".avif", *HEIC_SUFFIXES)
-# Hidden folders, and those in which file servers and archivers keep thumbnails and deleted files.
-SYSTEM_FOLDERS = (".", "@eaDir", "@Recycle", "@__thumb", "#recycle", "#snapshot", "$RECYCLE.BIN", "__MACOSX")
+PHOTO_NAME = re.compile(r"(?is)[^.].*\.(jpg|jpeg|jpe|jfif|png|bmp|webp|tif|tiff|gif|avif|heic|heif)")
+# Hidden files and folders, and those in which file servers and archivers keep thumbnails and deleted files.
+HIDDEN = re.compile(r"/(\._|\.[^/]+|@eaDir|@Recycle|@__thumb|#recycle|#snapshot|\$RECYCLE.BIN|__MACOSX)")
 MAX_PIXELS = 64_000_000
 NARROW_RANGE = 0.4  # a deep picture that uses less of its range, as a thermal one does, is stretched
 STRAY_PIXELS = 0.001  # the share at either end of the range that may be dead or hot
@@ -29,12 +29,12 @@ EXIF_SAVED = 0x0132
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator:
     """A Pillow image of which only the header has been read."""
     from PIL import Image  # which a training environment may lack
 
     with reading(path):
-        if path.suffix.lower() in HEIC_SUFFIXES:
+        if path.suffix.lower() in (".heic", ".heif"):
             require_module("pillow_heif", "HEIC", "embed").register_heif_opener()
         with Image.open(path) as file:
             if file.width * file.height > MAX_PIXELS:
@@ -66,10 +66,8 @@ def _as_bytes(photo: Any) -> Array:
     whites = [65535] if photo.mode.startswith("I;16") else [1, 255, 65535]
     white = next((white for white in whites if grey.max() <= 1.05 * white), grey.max())
     low, high = np.quantile(grey, [STRAY_PIXELS, 1 - STRAY_PIXELS])
-    if low < high and high - max(low, 0) < NARROW_RANGE * white:
-        grey -= low
-        white = high - low
-    return (grey * (255 / white)).round().clip(0, 255).astype(np.uint8)
+    is_narrow = low < high < max(low, 0) + NARROW_RANGE * white
+    return np.interp(grey, [low, high] if is_narrow else [0, white], [0, 255]).round().astype(np.uint8)
 
 
 def date_taken(file: Any) -> str:
@@ -81,10 +79,10 @@ def date_taken(file: Any) -> str:
 
 
 def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+    return bool(PHOTO_NAME.fullmatch(path.name))
 
 
-def files_under(path: Path, above: Sequence[Path] = ()) -> Iterator[Path]:
+def files_under(path: Path, above: Sequence = ()) -> Iterator[Path]:
     """In order, through links. A folder that cannot be listed, or that links back upwards, counts as a file."""
     if path.is_dir() and os.access(path, os.R_OK | os.X_OK):
         real = path.resolve()
@@ -95,13 +93,14 @@ def files_under(path: Path, above: Sequence[Path] = ()) -> Iterator[Path]:
     yield path
 
 
-def system_folder(path: Path, root: Path) -> str:
-    """The name of the hidden or system folder that a file under `root` lies in; empty if there is none."""
-    return next((name for name in path.relative_to(root).parts[:-1] if name.startswith(SYSTEM_FOLDERS)), "")
+def hidden_kind(path: Path, root: Path) -> str:
+    """Such as "@eaDir", for a file under `root` that its owner does not see; otherwise empty."""
+    found = HIDDEN.search("/" + path.relative_to(root).as_posix())
+    return found[1] if found else ""
 
 
 def photos_under(folder: Path) -> Iterator[Path]:
-    return (path for path in files_under(folder) if is_photo(path) and not system_folder(path, folder))
+    return (path for path in files_under(folder) if is_photo(path) and not hidden_kind(path, folder))
 
 
 @dataclass
@@ -129,7 +128,7 @@ class PhotoFolder:
         return matches[0] if matches and alike else None
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
+    def _by_name(self) -> dict:
         index = defaultdict(list)
         for path in photos_under(self.folder):
             index[path.name.casefold()].append(path)

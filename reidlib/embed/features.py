@@ -1,6 +1,5 @@
 """Photographs through networks. Threads open each photograph once, and decode it ahead of the networks."""
 
-import hashlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,12 +15,11 @@ from reidlib.checks.arrays import Array, as_features
 from reidlib.checks.errors import InputError, in_brief, warn
 from reidlib.data.photos import date_taken, decoded, opened
 from reidlib.embed.cache import folder_for, keep, key_of, recall
-from reidlib.embed.networks import DEFAULT_MODEL, Network, open_networks
+from reidlib.embed.networks import DEFAULT_MODEL, Network, hash_of, open_networks
 from reidlib.work.progress import progress
 from reidlib.work.threads import cores
 
 BATCH = 16
-TINY = 1e-30  # a vector of zeros stays one
 
 
 def embed_photos(paths: Any, model: Any = DEFAULT_MODEL, *, size: Any = None, device: str | None = None) -> Array:
@@ -61,37 +59,37 @@ def embed_photos(paths: Any, model: Any = DEFAULT_MODEL, *, size: Any = None, de
 class _Job:
     """One photograph and one network: the features that were kept in `file`, or else the network's input."""
 
-    def __init__(self, network: Network, file: Path, decode: Callable) -> None:
-        self.file = file
-        self.vector = recall(file)
+    def __init__(self, network: Network, folder: Path, name: str, decode: Callable) -> None:
+        self.file = folder / name
+        self.vector = recall(self.file)
         if self.vector is None:
             self.input = network.prepare(decode())
 
 
 def features_of(photos: Any, networks: list, skip: bool) -> tuple:
-    """Of the photographs that could be read: the features, rows, hashes and dates. Each is a path and a box."""
+    """Each photograph is a path and a box. Of those that could be read: the features, the rows and the dates."""
     folders = [folder_for(network.record) for network in networks]
 
-    def load(path: Path, box: Any) -> tuple:
+    def load(path: Path, box: Any) -> list:
+        name = key_of(hash_of(path), box or None) + ".npy"
         with opened(path) as file:
-            file.fp.seek(0)
-            sha256 = hashlib.file_digest(file.fp, "sha256").hexdigest()
-            files = [folder / f"{key_of(sha256, box or None)}.npy" for folder in folders]
             decode = cache(partial(decoded, file, box))
-            return sha256, date_taken(file), list(map(_Job, networks, files, repeat(decode)))
+            return [date_taken(file), *map(_Job, networks, folders, repeat(name), repeat(decode))]
 
-    found = []
+    found: list = []
     loaded = read_ahead(load, photos, "Embedding", skip)
     for batch in iter(lambda: dict(islice(loaded, BATCH)), {}):
-        hashes, dates, jobs = zip(*batch.values(), strict=True)
-        parts = list(map(_features, networks, zip(*jobs, strict=True)))
+        dates, *jobs = zip(*batch.values(), strict=True)
+        parts = list(map(_features, networks, jobs))
         if len(parts) > 1:  # each at unit length, so that no network outweighs another by its scale
-            parts = [part / np.linalg.norm(part, axis=1, keepdims=True).clip(TINY) for part in parts]
-        found += zip(np.hstack(parts), batch, hashes, dates, strict=True)
+            from sklearn.preprocessing import normalize
+
+            parts = list(map(normalize, parts))
+        found += zip(np.hstack(parts), batch, dates, strict=True)
     if not found:
         raise InputError("there is no photograph that can be read")
-    features, *others = zip(*found, strict=True)
-    return np.stack(features), *others
+    features, rows, dates = zip(*found, strict=True)
+    return np.stack(features), rows, dates
 
 
 def read_ahead(load: Callable, photos: Any, description: str, skip: bool) -> Iterator:
@@ -108,11 +106,10 @@ def read_ahead(load: Callable, photos: Any, description: str, skip: bool) -> Ite
                     yield row, result
             except InputError as error:
                 faults.append(str(error))
-    if faults:
-        named = " | ".join(faults)
-        if not skip:
-            raise InputError(f"{named} | --skip-unreadable leaves out what cannot be read")
-        warn(f"skipped {named}")
+    if faults and not skip:
+        raise InputError(" | ".join(faults) + " | --skip-unreadable leaves out what cannot be read")
+    for fault in faults:
+        warn(f"skipped {fault}")
 
 
 def _features(network: Network, jobs: tuple) -> Array:

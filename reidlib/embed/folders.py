@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from reidlib.checks.errors import InputError, about, reading, warn
 from reidlib.checks.labels import JUNK
 from reidlib.data.cuhk03 import read_split_file
 from reidlib.data.names import letters
-from reidlib.data.photos import PhotoFolder, files_under, is_photo, photos_under, system_folder
+from reidlib.data.photos import PhotoFolder, files_under, hidden_kind, is_photo, photos_under
 from reidlib.data.readers import contents
 
 SPLIT_FOLDERS = {
@@ -25,7 +26,7 @@ SPLIT_FOLDERS = {
     "image_query": "query",
     "image_test": "gallery",
 }
-SPLIT_WORDS = {"train", "val", "test", "query", "gallery", "probe"}
+SPLIT_WORD = re.compile("(?i:train|test|query|gallery|probe)|val")  # Val is somebody
 CUHK03_NAME = re.compile(r"\d_\d{3}_\d_\d\d")
 IDENTITY_AND_CAMERA = re.compile(r"(-1|\d+)_c(\d+)", re.IGNORECASE)
 MSMT17_LINE = re.compile(r"(?P<path>(?:.*/)?\d+_\d+_(?P<camera>\d+)[_.]\S*)\s+(?P<id>-?\d+)")
@@ -50,7 +51,7 @@ def list_photos(folder: Path, protocol: Path | None = None, no_validation: bool 
 
     Unless `no_validation`, MSMT17's validation list joins the training set.
     """
-    if is_photo(folder) and folder.is_file():
+    if is_photo(folder):
         return _table(path=[folder])
     available = PhotoFolder(folder)
     # Archives unpack into a folder of their own, and CUHK03-NP into two.
@@ -59,26 +60,20 @@ def list_photos(folder: Path, protocol: Path | None = None, no_validation: bool 
         rows = _from_protocol(available, protocol)
     elif not roots:
         return _from_plain(folder)
-    elif len(roots) > 1:
-        raise InputError(f"{folder} holds both {roots[0].name}/ and {roots[1].name}/; name one of them")
-    elif (roots[0] / "images.csv").is_file():
-        return _from_table(roots[0] / "images.csv")
-    elif (roots[0] / "list_query.txt").is_file():
-        rows = _from_msmt17(roots[0], no_validation)
     else:
-        rows = _from_names(roots[0])
+        root, *others = roots
+        if others:
+            raise InputError(f"{folder} holds both {root.name}/ and {others[0].name}/; name one of them")
+        if (root / "images.csv").is_file():
+            return _from_table(root / "images.csv")
+        rows = _from_msmt17(root, no_validation) if (root / "list_query.txt").is_file() else _from_names(root)
     return _table(**DataFrame(rows, columns=COLUMNS))
 
 
 def census(folder: Path, read: Any) -> str:
     """How many photographs were read, and how many files of each kind were skipped."""
-    kinds: Counter = Counter()
-    for path in set(files_under(folder)).difference(read):
-        hidden = system_folder(path, folder)
-        if hidden:
-            kinds[f"in {hidden}/"] += 1
-        elif path.name != "images.csv":
-            kinds["hidden" if path.name.startswith(".") else path.suffix.lower() or "other"] += 1
+    unread = set(files_under(folder)) - {*read, folder / "images.csv"}
+    kinds = Counter(hidden_kind(path, folder) or path.suffix.lower() or "other" for path in unread)
     skipped = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
     return f"{folder}: read {len(read):,} photographs; skipped {skipped or 'no files'}"
 
@@ -104,9 +99,8 @@ def _from_plain(folder: Path) -> DataFrame:
             "Market-1501, CUHK03-NP, MSMT17 or VeRi-776; CUHK03's own needs --protocol FILE"
         )
     subfolders = [path.relative_to(folder).parts[:-1] for path in paths]
-    splits = [SPLIT_WORDS.intersection(map(str.lower, names)) for names in subfolders]
-    words = sorted(set().union(*splits))
-    if len(words) > 1 or all(splits):  # one such folder among others is an individual, called Val perhaps
+    words = sorted(set(filter(SPLIT_WORD.fullmatch, chain(*subfolders))))
+    if words:
         raise InputError(
             f"{folder}: folders called {' and '.join(words)} look like splits, and not individuals; name one of "
             "them, list the photographs in images.csv (a benchmark's split may need --protocol FILE), or rename them"
@@ -119,7 +113,7 @@ def _from_names(folder: Path) -> Iterator:
         for path in sorted(filter(is_photo, (folder / name).glob("*"))):
             fields = IDENTITY_AND_CAMERA.match(path.name)
             if fields:
-                yield split, int(fields[1]), int(fields[2]), path
+                yield split, *fields.groups(), path
 
 
 def _from_table(table: Path) -> DataFrame:
@@ -131,9 +125,10 @@ def _from_table(table: Path) -> DataFrame:
         paths = []
         for name in columns["files"].tolist():
             path = table.parent / name
-            paths.append(path if path.is_file() else available.find(name))
-            if not paths[-1]:
+            found = path if path.is_file() else available.find(name)
+            if not found:
                 raise InputError(f"the photograph {name!r} is missing, or several have that name")
+            paths.append(found)
         return _table(**columns, path=paths, box=_boxes(columns))
 
 
@@ -162,40 +157,36 @@ def _from_msmt17(folder: Path, no_validation: bool) -> Iterator:
         listing = folder / f"list_{name}.txt"
         if not listing.exists() or (no_validation and name == "val"):
             continue
-        split = "train" if name == "val" else name
-        side = "train" if split == "train" else "test"
+        split, side = ("train", "train") if name in ("train", "val") else (name, "test")
         images = next(filter(Path.is_dir, [folder / side, folder / f"mask_{side}_v2", folder]))
         with reading(listing):
-            for number, line in enumerate(listing.read_text("utf-8-sig").splitlines(), 1):
+            for line in filter(str.strip, listing.read_text("utf-8-sig").splitlines()):
                 fields = MSMT17_LINE.fullmatch(line.strip())
-                if fields:
-                    yield split, int(fields["id"]), int(fields["camera"]), images / fields["path"]
-                elif line.strip():
-                    raise InputError(f"line {number} is not a path and an identity")
+                if not fields:
+                    raise InputError(f"the line {line!r:.80} is not a path and an identity")
+                yield split, fields["id"], fields["camera"], images / fields["path"]
 
 
 def _from_protocol(available: PhotoFolder, protocol: Path) -> Iterator:
     columns, splits = read_split_file(protocol)
     if "files" not in columns:
         raise InputError(f"{protocol}: filelist is missing")
-    paths = list(map(available.find, columns["files"]))
-    if not any(paths):
+    paths = {row: path for row, path in enumerate(map(available.find, columns["files"])) if path}
+    ids = columns["ids"]
+    if not paths:
         variant = available.folder / ("detected" if "detected" in protocol.name else "labeled")
-        paths = _numbered_by_person(variant if variant.is_dir() else available.folder, columns["ids"])
-    found = sum(map(bool, paths))
-    if 0 < found < len(paths):
-        warn(f"{available.folder} holds {found:,} of the protocol's {len(paths):,} photographs; using those")
+        paths = _numbered_by_person(variant if variant.is_dir() else available.folder, ids)
+    if 0 < len(paths) < len(ids):
+        warn(f"{available.folder} holds {len(paths):,} of the protocol's {len(ids):,} photographs; using those")
     for split, rows in splits.items():
-        for row in rows:
-            if paths[row]:
-                yield split, columns["ids"][row], columns["cameras"][row], paths[row]
+        for row in filter(paths.get, rows):
+            yield split, ids[row], columns["cameras"][row], paths[row]
 
 
-def _numbered_by_person(root: Path, all_ids: Array) -> list:
-    """A public copy of the first camera pair has train/0000_00.jpg … val/0099_09.jpg, in protocol order."""
+def _numbered_by_person(root: Path, ids: Array) -> dict:
+    """By row. A public copy of the first camera pair has train/0000_00.jpg … val/0099_09.jpg, in protocol order."""
     paths = sorted(filter(is_photo, [*root.glob("train/" + NUMBERED), *root.glob("val/" + NUMBERED)]))
-    people = np.array([f"{path.parent.name}/{path.name[:4]}" for path in paths])
-    ids = all_ids[: len(paths)]
-    if not np.array_equal(people[1:] != people[:-1], ids[1:] != ids[:-1]):
+    people = np.array([str(path).rpartition("_")[0] for path in paths])
+    if not np.array_equal(people[1:] != people[:-1], np.diff(ids[: len(paths)]) != 0):
         raise InputError(f"{root}: train/ and val/ do not line up with the protocol; is a photograph missing?")
-    return paths + [None] * (len(all_ids) - len(paths))
+    return dict(enumerate(paths))

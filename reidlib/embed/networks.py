@@ -23,7 +23,6 @@ class Network(NamedTuple):
     run: Callable  # from a list of those to a row of features for each
     record: Any = None  # its entry in `Dataset.made_by`; a function has none
     embedder: Any = None  # of a striped backbone, which is the kind that can be fine-tuned
-    trained_on: frozenset = frozenset()  # after fine-tuning, the hashes of those photographs
 
 
 def open_networks(models: Any, sizes: list, device: Any) -> list[Network]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, spans
+from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, reading, require_module
 from reidlib.embed.networks import Network, hash_of, record_of, resized
 from reidlib.work.threads import cores
@@ -27,23 +27,18 @@ def open_onnx(path: Path, size: Any) -> Network:
         sha256 = "".join(map(hash_of, [path, *weights]))
         session = runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
         given = session.get_inputs()[0]
-        if len(given.shape) != 4:
-            raise InputError(f"it must take a batch of RGB images, and takes the shape {given.shape}")
-        fixed_batch, *shape = (side if isinstance(side, int) else 0 for side in given.shape)  # 0 where any will do
-        channels_last = shape[2] == 3
-        own_size = shape[:2] if channels_last else shape[1:]
-        if all(own_size):
-            size = own_size
+        if len(given.shape) != 4 or given.shape[3] == 3:
+            raise InputError(f"it must take RGB images as (batch, 3, height, width), and takes {given.shape}")
+        fixed_batch, _, *own_size = (side if isinstance(side, int) else 0 for side in given.shape)  # 0 if any will do
+        size = own_size if all(own_size) else size
         if not size:
             raise InputError("it takes images of any size; choose one with --size")
 
     def prepare(photo: Any) -> Array:
-        pixels = (np.float32(resized(photo, size)) / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
-        return pixels if channels_last else pixels.transpose(2, 0, 1)
+        return ((np.float32(resized(photo, size)) / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION).transpose(2, 0, 1)
 
     def run(images: list) -> Array:
-        batch = fixed_batch or len(images)  # a fixed one is filled up with repeats
-        parts = [np.resize(images[rows], (batch, *images[0].shape)) for rows in spans(len(images), batch)]
-        return np.vstack([session.run(None, {given.name: part})[0] for part in parts])[: len(images)]
+        batches = (np.stack([image] * (fixed_batch or 1)) for image in images)  # a larger one is no faster on a CPU
+        return np.stack([session.run(None, {given.name: batch})[0][0] for batch in batches])
 
     return Network(prepare, run, record_of(path.name, size, sha256, path))

@@ -4,14 +4,13 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from pandas import DataFrame
 
 from reidlib.checks.arrays import as_text
-from reidlib.checks.errors import InputError, require_memory, warn
+from reidlib.checks.errors import InputError, require_memory
 from reidlib.checks.labels import as_labels, is_junk, shared_codes
 from reidlib.data.dataset import cut_into_splits, rows_by_split
 from reidlib.data.files import replacing
@@ -25,21 +24,17 @@ SOURCES = ["path", "box"]
 
 def embed(folder: Path, photos: DataFrame, networks: list, skip: bool) -> tuple:
     """The arrays, and the photographs that are in them."""
-    features, rows, hashes, dates = features_of(photos[SOURCES].values, networks, skip)
+    features, rows, dates = features_of(photos[SOURCES].values, networks, skip)
     photos = photos.take(rows)
     columns = {name: as_text(column) for name, column in photos.drop(columns=SOURCES).items()}
-    splits = columns.pop("split")
     root = folder if folder.is_dir() else folder.parent
     columns["files"] = as_text(Path(os.path.relpath(path, root)).as_posix() for path in photos.path)
     columns["features"] = features
     if any(dates):
         columns.setdefault("dates", as_text(dates))
-    for network in networks:
-        seen = network.trained_on.intersection(compress(hashes, splits != "train"))
-        if seen:
-            warn(f"the network was fine-tuned on {len(seen):,} of these photographs, which flatters any score on them")
     made_by = np.array(json.dumps([network.record for network in networks]))
-    return cut_into_splits(columns, rows_by_split(splits)) | {"made_by": made_by}, photos.path
+    splits = rows_by_split(columns.pop("split"))
+    return cut_into_splits(columns, splits) | {"made_by": made_by}, photos.path
 
 
 @contextmanager
@@ -63,9 +58,9 @@ def fine_tuned(network: Network, photos: DataFrame, steps: int, seed: int, weigh
     hashes = list(map(hash_of, training.pop("path")))
     checkpoint = weights.with_name("unfinished-" + key_of(network.record, steps, seed, hashes, training.to_csv()))
     fine_tune(embedder, np.stack(list(images.values())), *shared_codes(ids[rows]), cameras, steps, seed, checkpoint)
-    trained_on = sorted(network.trained_on.union(hashes))
-    notes = {"model": embedder.model, "size": str(embedder.size), "trained_on": " ".join(trained_on)}
     with replacing(weights) as scratch:
-        scratch.write_bytes(as_bytes(embedder.state_dict(), format=WEIGHTS_FORMAT, **notes))
-        yield [embedder.network(embedder.mean.device, hash_of(scratch), weights, trained_on)]
+        scratch.write_bytes(
+            as_bytes(embedder.state_dict(), format=WEIGHTS_FORMAT, model=embedder.model, size=str(embedder.size))
+        )
+        yield [embedder.network(embedder.mean.device, hash_of(scratch), weights)]
     checkpoint.unlink()

@@ -60,12 +60,11 @@ class Embedder(nn.Module):
         batch = torch.from_numpy(np.stack(images))
         return (infer(self.eval(), batch) + infer(self, batch.flip(2))) / 2
 
-    def network(self, device: Any, sha256: str, file: Any = None, trained_on: Any = ()) -> Network:
+    def network(self, device: Any, sha256: str, file: Any = None) -> Network:
         if device.type in ("cpu", "cuda"):  # PyTorch has open reports of wrong gradients with this on Apple's MPS
             self.layout = torch.channels_last
         self.to(device, memory_format=self.layout)
-        record = record_of(self.model, self.size, sha256, file)
-        return Network(self.prepare, self.features, record, self, frozenset(trained_on))
+        return Network(self.prepare, self.features, record_of(self.model, self.size, sha256, file), self)
 
 
 def infer(module: Any, batch: Tensor) -> Array:

@@ -74,4 +74,4 @@ def _fine_tuned(weights: Path, size: Size, device: Any) -> Network:
             raise InputError("these are not weights that reidlib embed --fine-tune saved; export the model to ONNX")
         embedder = Embedder(model, size or as_size(notes.get("size")), partial(timm.create_model, model))
         embedder.load_state_dict(load_file(weights))
-    return embedder.network(device, hash_of(weights), weights, notes.get("trained_on", "").split())
+    return embedder.network(device, hash_of(weights), weights)

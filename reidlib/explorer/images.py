@@ -38,9 +38,7 @@ class Images(NamedTuple):
     photos: Photos
 
 
-def described(
-    images: Images, page: Path, rows: ArrayLike | None = None, withheld: Container[str] = ()
-) -> dict[int, dict[str, str]]:
+def described(images: Images, page: Path, rows: ArrayLike | None = None, withheld: Container = ()) -> dict:
     """By row, for those rows or for all: the file, identity, camera, embedded picture and link to the original.
 
     What is unknown is empty. Files named in `withheld` get no picture.
@@ -50,7 +48,7 @@ def described(
     if rows is not None:
         shown = np.intersect1d(shown, rows)  # which drops the padding
     junk = is_junk(split.ids)
-    found = {}
+    found, missing = {}, []
     for row in progress(shown.tolist(), "Finding photographs"):
         file = "" if split.files is None else split.files[row]
         picture, link = _picture_and_link(file, None if file in withheld else photos, page, len(shown))
@@ -61,7 +59,8 @@ def described(
             "picture": picture,
             "link": link,
         }
-    missing = [image["file"] or f"row {row}" for row, image in found.items() if not (image["picture"] or image["link"])]
+        if not picture + link:
+            missing.append(file or f"row {row}")
     if missing and photos:
         warn(f"photographs that are missing or unreadable are drawn as tiles: {len(missing):,}, such as {missing[0]}")
     return found
@@ -90,7 +89,7 @@ def _namesakes(queries: Split, gallery: Split) -> Container:
     return names
 
 
-def _picture_and_link(name: str, photos: Photos, page: Path, count: int) -> tuple[str, str]:
+def _picture_and_link(name: str, photos: Photos, page: Path, count: int) -> tuple:
     if isinstance(photos, Mapping):
         return _embedded(Image.fromarray(photos[name]), count), ""
     file = photos and photos.find(name)

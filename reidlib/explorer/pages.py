@@ -60,8 +60,8 @@ def _ranking(label: str, scores: Scores, data: Dataset) -> dict:
     cameras = data.query.cameras, data.gallery.cameras
     pairs = []
     if all(labels is not None and len(np.unique(labels)) <= MOST_CAMERAS for labels in cameras):
-        for (ours, theirs), part in scores.by(*cameras).items():
-            pairs.append([str(ours), str(theirs), part.mean_ap, part.rank(1), part.queries])
+        for pair, part in scores.by(*cameras).items():
+            pairs.append([*map(str, pair), part.mean_ap, part.rank(1), part.queries])
     return {
         "label": label,
         "unit": scores.unit,

@@ -1,12 +1,11 @@
 """The distance at which a search should answer "nobody known", from the gallery's own identities."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
-from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import is_junk
 from reidlib.data.split import Split, shown_in
@@ -27,10 +26,10 @@ def check_rate(rate: Any) -> None:
 def false_alarm_threshold(
     gallery: Split,
     rate: float,
-    blocks: Callable[[Array, Array], Iterable[Array]],
+    blocks: Callable,
     metric: str = "euclidean",
     train: Split | None = None,
-) -> tuple[float, str]:
+) -> tuple:
     """A tenth of the identities at a time leave the gallery, and return as strangers to `blocks(queries, gallery)`.
 
     Those of them that are in the training set leave that too, and the metric is fitted again.
@@ -39,14 +38,12 @@ def false_alarm_threshold(
     if len(people) < 2:
         raise InputError("--false-alarm needs a gallery with at least two identities; add them, or give --threshold")
     folds = min(FOLDS, len(people))
-    refitting = train and shown_in(train, gallery).any()
-    nearest: list[float] = []
+    nearest: list = []
     tried = 0
     for leaving in progress(np.array_split(people, folds), "Searching for held-out strangers"):
         strangers = np.isin(gallery.ids, leaving)
-        if refitting or not tried:
-            others = train and train[~shown_in(train, gallery[strangers])]
-            features = metrics.mapped(metric, Pool.of(gallery, gallery, others or None))
+        others = train and train[~shown_in(train, gallery[strangers])]
+        features = metrics.mapped(metric, Pool.of(gallery, gallery, others or None))
         for block in blocks(features[strangers], features[~strangers]):
             nearest.extend(block.min(axis=1))
         tried += len(leaving)
@@ -55,7 +52,7 @@ def false_alarm_threshold(
     return threshold_among(nearest, tried, rate, folds)
 
 
-def threshold_among(distances: Any, individuals: int, rate: float, folds: int) -> tuple[float, str]:
+def threshold_among(distances: Any, individuals: int, rate: float, folds: int) -> tuple:
     """The threshold for held-out strangers' `distances`, and a sentence on the rate that it can be expected to give."""
     # The whole gallery gives a stranger more chances than the part that stayed, so fewer alarms are allowed here.
     threshold = np.sort(distances)[int(rate * (1 - 1 / folds) * len(distances))]

@@ -97,11 +97,12 @@ def test_a_labelled_folder_is_fine_tuned_on_half_of_its_individuals(photos, tmp_
     data = reidlib.load(tmp_path / "a.npz")
     assert (len(data.train), len(data.gallery), data.one_pool) == (18, 18, True)
     assert set(data.train.ids).isdisjoint(data.gallery.ids)
+    status, _, err = cli("evaluate", tmp_path / "pool", "--weights", tmp_path / "a.safetensors")
+    assert (status, "flatter any score" in err) == (0, True)
     status, _, err = cli("search", tmp_path / "a.npz", tmp_path / "pool")
     assert status == 0
     assert "a.safetensors" in err
     assert "resnet18 (64x32" in err
-    assert "fine-tuned on 18 of these photographs" in err
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from PIL import Image
 from scipy.io import savemat
 
 import reidlib
+from reidlib.checks.labels import as_labels
 from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.embed.folders import census, list_photos
 
@@ -15,10 +16,9 @@ def touch(folder, *names):
 
 
 def listed(folder, protocol=None):
-    return [
-        (photo.split, photo.ids, getattr(photo, "cameras", None))
-        for photo in list_photos(folder, protocol).itertuples()
-    ]
+    photos = list_photos(folder, protocol)
+    cameras = as_labels(photos.cameras, "cameras") if "cameras" in photos else [None] * len(photos)
+    return list(zip(photos.split, as_labels(photos.ids, "ids"), cameras, strict=True))
 
 
 def test_market1501_inside_its_archives_folder(tmp_path):
@@ -57,7 +57,7 @@ def test_msmt17(tmp_path):
     touch(tmp_path, "train/x", "test/x")
     assert listed(tmp_path) == [("train", 0, 1), ("train", 0, 2), ("query", 0, 3), ("gallery", 0, 15)]
     assert [path.parts[-3] for path in list_photos(tmp_path)["path"]] == ["train", "train", "test", "test"]
-    assert list(list_photos(tmp_path, no_validation=True)["cameras"]) == [1, 3, 15]
+    assert list(list_photos(tmp_path, no_validation=True)["cameras"]) == ["01", "03", "15"]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_exif_rotation_is_applied(tmp_path):
 
 def test_a_plain_folder_and_one_folder_for_each_individual(tmp_path):
     touch(tmp_path, "loose.jpg", "Zoë/a.JPG", "Zoë/2024/b.png", "Bo/c.jpg", ".cache/d.jpg", "notes.txt")
-    assert [identity for _, identity, _ in listed(tmp_path)] == ["Bo", "Zoë", "Zoë", -1]
+    assert [identity for _, identity, _ in listed(tmp_path)] == ["Bo", "Zoë", "Zoë", "-1"]
     assert listed(tmp_path / "Bo") == [("pool", -1, None)]
 
 
@@ -130,7 +130,7 @@ def test_links_are_followed_and_what_is_skipped_is_counted(tmp_path):
     (tmp_path / "all/Bo/loop").symlink_to(tmp_path)
     photos = list_photos(tmp_path / "all")
     assert list(photos["ids"]) == ["Bo", "Val"]
-    said = "read 2 photographs; skipped 1 .mov, 1 in .thumbnails/, 1 in @eaDir/, 1 other"
+    said = "read 2 photographs; skipped 1 .mov, 1 .thumbnails, 1 @eaDir, 1 other"
     assert census(tmp_path / "all", list(photos["path"])).endswith(said)
 
 

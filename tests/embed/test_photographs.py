@@ -99,10 +99,9 @@ def test_what_is_no_network_is_refused(people, model, message):
         reidlib.embed_photos(paths_in(people), model)
 
 
-@pytest.mark.parametrize("shape", [("batch", 3, 16, 8), (1, 3, 16, 8), (7, 3, 16, 8), ("batch", 16, 8, 3)])
+@pytest.mark.parametrize("shape", [("batch", 3, 16, 8), (1, 3, 16, 8), (7, 3, 16, 8)])
 def test_an_onnx_file_gives_its_own_output(people, network, shape):
-    inputs = np.array([pixels(path) for path in paths_in(people)])
-    inputs = inputs if shape[3] == 3 else inputs.transpose(0, 3, 1, 2)
+    inputs = np.array([pixels(path) for path in paths_in(people)]).transpose(0, 3, 1, 2)
     found = reidlib.embed_photos(paths_in(people), network(shape=shape))
     np.testing.assert_allclose(found, inputs.reshape(60, -1) @ matrix(0), atol=1e-4)
 
@@ -114,6 +113,7 @@ def test_sizes_of_onnx_files(people, network):
     for model, size, message in [
         (free, None, "choose one with --size"),
         (free, 32, "free.onnx failed"),
+        (network("last.onnx", ("batch", 16, 8, 3)), None, "must take RGB images as"),
         (free, "0x5", "like 154 or 256x128"),
     ]:
         with pytest.raises(reidlib.InputError, match=message):

@@ -14,9 +14,7 @@ RIDGE = 2  # times the mean variance within an individual
 MOST_FITTED = 5000  # images, which are enough to find those axes
 
 
-def candidates(
-    query: Array, gallery: Array, people: Array, learn: bool, tracks: Array | None = None
-) -> tuple[Array, Array]:
+def candidates(query: Array, gallery: Array, people: Array, learn: bool, tracks: Array | None = None) -> tuple:
     """For each query and its nearest individuals in turn: the row of that one's nearest image, and its distance.
 
     A track's distance is the mean of its images'. That of its mean would be smaller, even for a stranger.
@@ -42,7 +40,7 @@ def candidates(
     return rows.astype(int), distances + variance
 
 
-def _learnt(query: Array, gallery: Array, people: Array) -> tuple[Array, Array]:
+def _learnt(query: Array, gallery: Array, people: Array) -> tuple:
     """Shrink the directions in which one individual's images vary, as discriminant analysis does. Then move each
     gallery image half-way to its individual's mean. All is at unit length."""
     from sklearn.preprocessing import normalize

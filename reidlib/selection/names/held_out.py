@@ -1,6 +1,6 @@
 """Trying the gallery on itself: some of its individuals return as strangers, and some of its days as new ones."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,16 +15,7 @@ MOST_ASKED = 2000  # images in each fold
 SEEN_AGAIN = 1.25  # days or tracks for each individual, on average, from which those can be held out
 
 
-class Trial(NamedTuple):
-    """A row for each image that was held out."""
-
-    people: Array
-    stranger: Array
-    right: Array
-    distances: Array  # to the nearest individual and, if every fold had one, to the next
-
-
-def occasions(known: Split, people: Array) -> tuple[str, Array]:
+def occasions(known: Split, people: Array) -> tuple:
     """What is held out whole, and the fold of each image. Days go in runs, since one day resembles the next."""
     shuffled = np.random.default_rng(0).permutation(len(known))
     kind = "image"
@@ -36,8 +27,14 @@ def occasions(known: Split, people: Array) -> tuple[str, Array]:
     return kind, np.sort(labels).searchsorted(labels) * FOLDS // len(labels)
 
 
-def trial(features: Array, people: Array, occasion_folds: Array, learn: bool) -> Trial:
-    """Each fold is searched for in the rest of the gallery, from which alone anything is learnt."""
+def trial(features: Array, people: Array, occasion_folds: Array, learn: bool) -> Any:
+    """Each fold is searched for in the rest of the gallery, from which alone anything is learnt.
+
+    The table has a row for each image that was held out: its `person`, whether that was a `stranger`, whether its
+    best name was `right`, and in columns 0 and 1 its distances to the nearest individual and to the next.
+    """
+    from pandas import DataFrame, concat
+
     rng = np.random.default_rng(1)
     person_folds = rng.permutation(people.max() + 1)[people] % FOLDS
     results = []
@@ -48,8 +45,8 @@ def trial(features: Array, people: Array, occasion_folds: Array, learn: bool) ->
         asked = rng.permutation(np.flatnonzero(~rest))[:MOST_ASKED]
         if asked.size:
             rows, distances = candidates(features[asked], features[rest], people[rest], learn)
-            truth = people[asked]
-            results.append((truth, ~np.isin(truth, people[rest]), people[rest][rows[:, 0]] == truth, distances))
-    *columns, distances = zip(*results, strict=True)
-    width = min(2, *(part.shape[1] for part in distances))
-    return Trial(*map(np.hstack, columns), np.vstack([part[:, :width] for part in distances]))
+            result = DataFrame(distances[:, :2]).assign(person=people[asked])
+            result["stranger"] = ~result.person.isin(people[rest])
+            result["right"] = result.person == people[rest][rows[:, 0]]
+            results.append(result)
+    return concat(results, ignore_index=True).dropna(axis="columns")  # a fold of one individual has no next

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from reidlib.checks.labels import as_labels, is_junk
 from reidlib.data.split import Split, checked_split
 from reidlib.methods.pool import Pool
 from reidlib.selection.names.candidates import candidates
-from reidlib.selection.names.held_out import FOLDS, Trial, occasions, trial
+from reidlib.selection.names.held_out import FOLDS, occasions, trial
 from reidlib.selection.thresholds import check_rate, threshold_among
 
 CLEAR_GAIN = 1.645  # standard errors: a one-sided sign test at 5%
@@ -23,7 +24,7 @@ FEWEST_RIGHT = 3  # held-out images, from which to learn what a right name looks
 ROUGH_DEVIATIONS = 1.5
 ROUGH_SLOPE = 2  # log odds for each standard deviation
 LEAST_SPREAD = 0.02  # of the mean distance, as a few held-out images may hardly differ
-STRANGER_SHARE = 1 / 3  # of the queries, as the probabilities assume
+STRANGER_ODDS = 1 / 3  # strangers for each query of a known individual, as the probabilities assume
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ def identify(
     """Give each query the name of a known individual, or none, with the chance that it is right.
 
     A distance is learnt from the known individuals if it clearly beats the nearest image on individuals and days that
-    were held out of the fit. Those also give the probabilities, which assume that a third of the queries are
+    were held out of the fit. Those also give the probabilities, which assume that a quarter of the queries are
     strangers. No answer depends on another query. Names are suggestions for a person to check.
 
     Parameters
@@ -133,14 +134,14 @@ def identify(
     against, held_out_against = _log_odds_against(checked, distances)
     named = against <= 0
     if false_alarm:
-        strangers = len(set(checked.people[~enrolled]))
+        strangers = checked.person[~enrolled].nunique()
         threshold, remark = threshold_among(held_out_against[~enrolled], strangers, false_alarm, FOLDS)
         named = against < threshold
         summary += f" {remark}"
     return Names(known.ids[rows], labelled[rows], expit(-against), named, learn, expected, summary)
 
 
-def _log_odds_against(checked: Trial, distances: Array) -> list[Array]:
+def _log_odds_against(checked: Any, distances: Array) -> list:
     """Of each query's best name, and of each held-out image's.
 
     They are by logistic regression on the nearest individual's distance, and its lead on the next.
@@ -148,12 +149,12 @@ def _log_odds_against(checked: Trial, distances: Array) -> list[Array]:
     from sklearn.linear_model import LogisticRegression
 
     queries = len(distances)
-    inputs = np.diff(np.vstack([distances[:, : checked.distances.shape[1]], checked.distances]), prepend=0)
+    held_out = checked.filter([0, 1])
+    inputs = np.diff(np.vstack([distances[:, held_out.columns.tolist()], held_out]), prepend=0)
     inputs -= inputs[queries:].mean(axis=0)
-    inputs /= inputs[queries:].std(axis=0) + (LEAST_SPREAD * checked.distances.mean() or 1)
+    inputs /= inputs[queries:].std(axis=0) + (LEAST_SPREAD * held_out.values.mean() or 1)
     if checked.right.sum() >= FEWEST_RIGHT:
-        share = checked.stranger.mean()
-        weights = np.where(checked.stranger, STRANGER_SHARE / share, (1 - STRANGER_SHARE) / (1 - share))
+        weights = np.where(checked.stranger, STRANGER_ODDS * (1 / checked.stranger.mean() - 1), 1)
         against = LogisticRegression().fit(inputs[queries:], ~checked.right, weights).decision_function(inputs)
     else:
         warn("too few individuals have two images that match, so the probabilities are rough; add more of each")
