@@ -19,6 +19,7 @@ from reidlib.work.progress import progress
 
 PEOPLE_PER_BATCH = 32
 PEAK_RATE = 3e-3
+TORCHVISION_RATE = 1e-3  # its ImageNet weights, tagged tv_in1k, are smaller than timm's own
 WARM_UP = 0.15
 WEIGHT_DECAY = 0.05
 SMOOTHING = 0.1
@@ -39,6 +40,7 @@ def fine_tune(
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     start = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
     print(f"{'Resuming' if start else 'Starting'} the training on {device}", file=sys.stderr)
+    peak_rate = TORCHVISION_RATE if network.backbone.pretrained_cfg.get("tag") == "tv_in1k" else PEAK_RATE
     saved_at = time.monotonic()
     for step in progress(range(start, steps), "Training", done=start):
         rng = np.random.default_rng([seed, step])
@@ -47,7 +49,7 @@ def fine_tune(
         people = torch.from_numpy(ids[rows]).to(device)
         stripes = zip(classifiers, features.chunk(network.stripes, dim=1), strict=True)
         identity_loss = sum(cross_entropy(classify(s), people, label_smoothing=SMOOTHING) for classify, s in stripes)
-        optimiser.param_groups[0]["lr"] = PEAK_RATE * _cycle((step + 0.5) / steps)
+        optimiser.param_groups[0]["lr"] = peak_rate * _cycle((step + 0.5) / steps)
         optimiser.zero_grad()
         (identity_loss / network.stripes + _partner_loss(features)).backward()
         optimiser.step()
