@@ -1,10 +1,20 @@
-"""Under nbval, the notebooks share a temporary run folder."""
+"""Under nbval the notebooks share a temporary run folder, so they run in order, in one process."""
 
 import os
 import tempfile
+
+import pytest
 
 
 def pytest_configure(config):
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
+    config.addinivalue_line("markers", "xdist_group: tests that run in one process")
     os.environ["REIDLIB_OUT"] = folder.name
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay together too, as they share fixtures that are slow to make."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("notebooks" if item.path.suffix == ".ipynb" else item.path.stem))
