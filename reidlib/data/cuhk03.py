@@ -32,7 +32,8 @@ def read_split_file(path: Path) -> tuple[dict[str, Array], dict[str, Array]]:
 
 def under_protocol(features: Array, candidates: list[Path]) -> dict[str, Any]:
     """The arrays of a native file, by the one protocol that lists as many images. The features may be D×N."""
-    sizes = {path: len(read_split_file(path)[0]["ids"]) for path in candidates}
+    protocols = {path: read_split_file(path) for path in candidates}
+    sizes = {path: len(protocols[path][0]["ids"]) for path in candidates}
     features = as_matrix(features, "the features")
     if len(features) not in sizes.values() and features.shape[1] in sizes.values():
         features = features.T
@@ -40,7 +41,7 @@ def under_protocol(features: Array, candidates: list[Path]) -> dict[str, Any]:
     if len(fitting) != 1:
         listed = " and ".join(f"{path.name} lists {size:,}" for path, size in sizes.items())
         raise InputError(f"it holds {len(features):,} images and {listed}; name the right one with --protocol")
-    columns, rows = read_split_file(fitting[0])
+    columns, rows = protocols[fitting[0]]
     return cut_into_splits({"features": features, **columns}, rows)
 
 

@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 from reidlib.checks.arrays import Array, spans
 from reidlib.neighbours.lists import Neighbours, Shortlist, Tile, offer, ordered
 from reidlib.neighbours.space import Space, copied_columns, tidy
-from reidlib.neighbours.sparse import by_sparse_rows, row_of_entries, with_data
+from reidlib.neighbours.sparse import by_sparse_rows, row_of_entries
 from reidlib.work.blocks import Blocks
-from reidlib.work.threads import WORKING_BYTES, by_rows, in_parallel
+from reidlib.work.threads import WORKING_BYTES, in_parallel
 
 KEPT_BYTES = 300 * 10**6  # a query×gallery matrix up to this size is kept, rather than computed twice
 KEPT_ROWS = 64
@@ -66,37 +66,25 @@ class Graph:
         if apart:
             both = ordered(np.hstack([n.indices for n in lists]), np.hstack([n.distances for n in lists]))
             self.same_camera, self.nearest = self.nearest, both.after_themselves()
-        if self._kept is not None:
-            kept, copies = self._kept, copied_columns(space.first_copy[space.first_gallery :])
-            by_rows(lambda rows: tidy(kept[rows], copies), kept)
 
     def between(self, pairs: csr_array) -> Array:
-        """The distance of each entry's row and column: looked up if the search found it, else computed.
-
-        The entries of each row are put in order first, in place.
-        """
-        size = self.space.size
+        """The distance of each entry's row and column: looked up if the search found it, else computed."""
         if self._listed is None:  # no cached_property, whose lock a forked process could inherit
             self._listed = self._either_way()
         listed = self._listed
 
         def found(rows: slice) -> Array:
-            wanted, known = pairs[rows], listed[rows]
-            wanted.sort_indices()
-            pairs.indices[pairs.indptr[rows.start] : pairs.indptr[rows.stop]] = wanted.indices
-            row = row_of_entries(wanted)
-            numbers, known_numbers = row * size + wanted.indices, row_of_entries(known) * size + known.indices
-            place = np.minimum(known_numbers.searchsorted(numbers), len(known_numbers) - 1)
-            distances, missing = known.data[place], np.flatnonzero(known_numbers[place] != numbers)
-            distances[missing] = self.space.pairs(rows.start + row[missing], wanted.indices[missing])
-            return distances
+            return looked_up(pairs[rows], listed[rows], self.space, rows.start)
 
         return np.concatenate(by_sparse_rows(found, pairs))
 
     def query_blocks(self) -> Blocks:
         """The query×gallery distances, which must not be changed."""
         kept = self._kept
-        return self.space.blocks() if kept is None else Blocks(kept.shape, KEPT_ROWS, lambda rows: [kept[rows]])
+        if kept is None:
+            return self.space.blocks()
+        copies = copied_columns(self.space.first_copy[self.space.first_gallery :])
+        return Blocks(kept.shape, KEPT_ROWS, lambda rows: [tidy(kept[rows], copies)])
 
     def _search(self, shortlists: list[Shortlist], known: int, only_lists: bool) -> None:
         space, device = self.space, self.space.device
@@ -140,12 +128,18 @@ class Graph:
 
     def _either_way(self) -> csr_array:
         """The distances that either image's list holds."""
-        distances = self.nearest.distances
-        # Their places stand in for the distances, since a sparse matrix would lose a distance of 0.
-        places = np.arange(1, distances.size + 1, dtype=np.int32).reshape(distances.shape)
-        turned = self.nearest.first(distances.shape[1], places).T.tocsr()
-        either = turned.maximum(turned.T.tocsr())
-        return with_data(either, distances.ravel()[either.data - 1])
+        nearest = self.nearest
+        turned = nearest.first(nearest.indices.shape[1], nearest.distances).T.tocsr()
+        return turned.maximum(turned.T.tocsr())
+
+
+def looked_up(pairs: csr_array, known: csr_array, space: Space, first_image: int = 0) -> Array:
+    """The distance of each entry's row and column. Only those that are not `known`, or are 0 there, are computed."""
+    row = row_of_entries(pairs)
+    distances = known[row, pairs.indices]
+    new = distances == 0
+    distances[new] = space.pairs(first_image + row[new], pairs.indices[new])
+    return distances
 
 
 def _tiles(runs: list[slice], first_column: int) -> list[tuple[slice, slice]]:

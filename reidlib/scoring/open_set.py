@@ -40,7 +40,6 @@ class OpenSet:
         self._needed = pairs // KEPT_ONE_IN + 1
         self._impostors = 0
         self._kept: list[Array] = []  # every impostor distance so far that is below the bound
-        self._held = 0  # their number
         self._bound = np.inf
         self._lock = Lock()
         self._genuine: dict[int, Array] = {}  # by the first query of each block
@@ -57,12 +56,10 @@ class OpenSet:
         with self._lock:
             self._impostors += impostors
             self._kept.append(near)
-            self._held += len(near)
-            if self._held > 2 * self._needed:
+            if sum(map(len, self._kept)) > 2 * self._needed:
                 kept = np.concatenate(self._kept)
                 kept.partition(self._needed - 1)
                 self._kept = [kept[: self._needed].copy()]
-                self._held = self._needed
                 self._bound = kept[self._needed - 1]
 
     def points(self, matches: Array, first_is_right: Array) -> dict[str, OperatingPoint]:

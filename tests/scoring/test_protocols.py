@@ -95,13 +95,14 @@ def test_one_pool_is_reranked_with_each_image_once(small):
     np.testing.assert_allclose(whole[:60, 60:], definitions.rerank(x[:60], x[60:], 9, 3, 0.3), atol=1e-5)
 
 
+TELL_QUERIES_APART = ("nfc", "competition", "index", "learnt")
+
+
 @pytest.mark.parametrize(
     "pipeline",
     [
         *(Pipeline(metric=m) for m in METRICS),
-        *(
-            Pipeline(rerank=r, average=3) for r in RERANKERS if r not in ("nfc", "competition")
-        ),  # which single out queries
+        *(Pipeline(rerank=r, average=3) for r in RERANKERS if r not in TELL_QUERIES_APART),
     ],
     ids=lambda p: p.flags,
 )

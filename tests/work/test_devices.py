@@ -38,7 +38,8 @@ def device(request, torch, monkeypatch):
 @pytest.mark.parametrize("pipeline", METHODS, ids=lambda pipeline: pipeline.flags)
 def test_every_method_gives_what_it_does_in_numpy(small, device, pipeline, monkeypatch):
     expected = matrix(pipeline, small)
-    monkeypatch.delattr(devices.Device, "product")
+    if pipeline.rerank != "learnt":  # which searches on the device, and weighs what it found on the processor
+        monkeypatch.delattr(devices.Device, "product")
     np.testing.assert_allclose(matrix(replace(pipeline, device=device), small), expected, atol=2e-5 * expected.max())
 
 
@@ -83,9 +84,9 @@ def test_a_training_scripts_low_precision_is_neither_used_nor_changed(small, dev
         torch.set_float32_matmul_precision("highest")
 
 
-def test_a_precision_that_was_inherited_still_is(small, device, torch, monkeypatch):
+def test_a_precision_that_was_inherited_still_is(small, device, torch):
     switch = torch.backends.mkldnn.matmul
-    monkeypatch.setattr(switch, "fp32_precision", "none")
+    switch.fp32_precision = "none"
     with torch.backends.flags(fp32_precision="tf32"):
         reidlib.distances(small.query.features, device=device)
     with torch.backends.flags(fp32_precision="bf16"):

@@ -11,7 +11,7 @@ from reidlib.checks.arrays import Array, spans
 from reidlib.checks.limits import checked_sizes
 from reidlib.methods.rerankers.jaccard import blend, encode, rows_per_block
 from reidlib.methods.rerankers.reciprocal import averaged, close_sets, expanded, list_length
-from reidlib.neighbours.graph import Graph
+from reidlib.neighbours.graph import Graph, looked_up
 from reidlib.neighbours.lists import Neighbours, nearest_columns
 from reidlib.neighbours.space import FeatureSpace, copied_columns, strip_height, tidy
 from reidlib.neighbours.sparse import row_of_entries, summing_to_one, with_data
@@ -47,7 +47,12 @@ class EncodedGallery:
         self._reach = graph.nearest.distances[:, k1] if k1 < space.size else np.full(space.size, np.inf)
         self._close = close_sets(graph, k1)
         members = expanded(graph.nearest.mutual(k1 + 1), self._close)
-        distances = graph.between(members) if measured is None else _looked_up(members, measured, space)
+        if measured is None:
+            distances = graph.between(members)
+        else:
+            measured = measured.copy()
+            measured.resize(members.shape)
+            distances = looked_up(members, measured, space)
         self._measured = with_data(members, distances)
         self._codes = encode(graph, members, distances)
         self._inverted = averaged(graph, self._codes, k2).T.tocsr()
@@ -80,15 +85,3 @@ class EncodedGallery:
 
         for rows in spans(len(points), rows_per_block(codes, self._inverted)):
             yield blend(codes[rows], self._inverted, distances[rows], farthest[rows], self._lambda)
-
-
-def _looked_up(members: csr_array, measured: csr_array, space: FeatureSpace) -> Array:
-    """The distance from each image to each member of its set. Only those not yet `measured` are computed."""
-    members.sort_indices()
-    image = row_of_entries(members)
-    measured = measured.copy()
-    measured.resize(members.shape)
-    distances = measured[image, members.indices]
-    new = distances == 0
-    distances[new] = space.pairs(image[new], members.indices[new])
-    return distances

@@ -43,7 +43,7 @@ def expanded(reciprocal: csr_array, close: csr_array) -> csr_array:
         inside = (sets @ close).multiply(sets)  # `close` is symmetric
         joining = with_data(inside, (3 * inside.data > 2 * sizes[inside.indices]).astype(np.float32))
         joining.eliminate_zeros()
-        return sets + joining @ close
+        return (sets + joining @ close).sorted_indices()  # so that equal sets are summed alike
 
     return rowwise(joined, reciprocal)
 
