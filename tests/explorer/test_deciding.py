@@ -9,6 +9,7 @@ import pytest
 from scipy.sparse import csr_array
 from selenium.webdriver import Keys
 
+import reidlib
 from reidlib import Split
 from reidlib.explorer.pages import Images, write_answers, write_groups
 
@@ -58,8 +59,8 @@ def test_names_are_decided_by_mouse_or_touch_and_survive_a_reload(browser, names
         "Suggested: nobody known. The nearest is Cy, at probability 20.0%",
     ]
     browser.click("article:nth-child(1) [data-key='2']")
-    browser.click("article:nth-child(2) [data-key='n']")
-    browser.click("article:nth-child(3) [data-key='n']")
+    browser.click("article:nth-child(2) [data-key~='n']")
+    browser.click("article:nth-child(3) [data-key~='n']")
     browser.click("#undo")
     browser.click("article:nth-child(3) [data-key='a']")
     browser.refresh()
@@ -82,6 +83,47 @@ def test_names_are_decided_by_keyboard(desktop, names, address):
     desktop.press("j", "v", Keys.ARROW_RIGHT, "2")
     assert desktop.each("dialog[open]") == []
     assert downloaded(desktop) == {"doubtful.jpg": "Cy"}
+
+
+def test_doubt_is_measured_from_the_probability_that_a_name_needed(desktop, title):
+    answers = {"rows": ROWS, "probabilities": np.array([0.5, 0.99, 0.8]), "named": np.arange(3) == 1}
+    write_answers(Path("a.html"), title, "", unlabelled("even", "named", "nearly"), GALLERY, **answers)
+    desktop.visit("a.html")
+    assert desktop.each("article h2") == ["nearly", "named", "even"]
+
+
+def test_corrected_groups_become_next_weeks_gallery(browser, pedestrians, cli, title):
+    data, photos = pedestrians
+    week = data.gallery[:18]
+    np.savez(f"{title}.npz", features=week.features, files=week.files)
+    assert cli("cluster", f"{title}.npz", "--html", "a.html", "--images", photos)[0] == 0
+    browser.visit("a.html", "#sort=largest")
+    outcast, *named = browser.each("article:first-child .wide .photo", "title.split('. ')[0]")
+    browser.click("article:first-child [data-key='x']")
+    browser.pick("show", "decided")
+    browser.find_element("css selector", "article:first-child input").send_keys('=Zoë, "Z"', Keys.ENTER)
+    browser.download("#download", Path("decisions.csv").absolute())
+
+    flags = "--known", "decisions.csv", "--folders", "gallery", "--images", photos, "--out", "groups.csv"
+    assert cli("cluster", f"{title}.npz", *flags)[0] == 0
+    folder_of = {path.name: path.parent.name for path in Path("gallery").glob("*/*")}
+    assert sorted(folder_of) == sorted(week.files)
+    assert {folder_of[name] for name in named} == {"=Zoë, _Z_"}
+    assert folder_of[outcast].startswith("new-")
+
+
+def test_decided_names_sort_the_queries_into_folders(desktop, pedestrians, cli):
+    data, photos = pedestrians
+    queries = data.query[:12]
+    reidlib.Dataset(queries, data.gallery).save("known.npz")
+    np.savez("new.npz", features=queries.features, files=queries.files)
+    assert cli("search", "known.npz", "new.npz", "--names", "n.csv", "--html", "a.html", "--images", photos)[0] == 0
+    desktop.visit("a.html", "#sort=data")
+    desktop.press("j", "2")
+    desktop.download("#download", Path("decisions.csv").absolute())
+    assert cli("cluster", "new.npz", "--known", "decisions.csv", "--folders", "gallery", "--images", photos)[0] == 0
+    second = reidlib.identify(queries.features, data.gallery).candidates[0, 1]
+    assert Path("gallery", str(second), queries.files[0]).exists()
 
 
 def test_an_identity_finds_the_queries_that_were_given_it(desktop, names):

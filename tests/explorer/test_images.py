@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import reidlib
 from reidlib import Split
 from reidlib.data.photos import PhotoFolder
 from reidlib.explorer import images
@@ -56,6 +57,14 @@ def test_a_query_is_never_drawn_with_the_gallerys_picture(two_weeks, cli):
     assert status == 0
     assert "both called IMG_0001.jpg" in err
     assert links_on("a.html")[0] == [""]
+
+
+def test_nor_is_it_in_a_rank_list(two_weeks, cli):
+    queries, gallery = (Split([[x, 1.0]], [1], files=["IMG_0001.jpg"]) for x in (0, 1))
+    with pytest.warns(reidlib.InputWarning, match="their own image"):
+        reidlib.Dataset(queries, gallery).save("a.npz")
+    assert "both called IMG_0001.jpg" in cli("evaluate", "a.npz", "--html", "a.html", "--images", "photos/known")[2]
+    assert links_on("a.html") == [[""], [""]]
 
 
 def test_an_image_that_is_on_both_sides_keeps_its_picture(two_weeks, cli):

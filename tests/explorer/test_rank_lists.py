@@ -5,15 +5,23 @@ import pytest
 from selenium.webdriver import Keys
 
 import reidlib
+from reidlib.commands.main import main
 from reidlib.explorer import images, pages
 
 
-@pytest.fixture
-def scored(pedestrians, cli):
+@pytest.fixture(scope="module")
+def page(pedestrians, tmp_path_factory):
     data, photos = pedestrians
-    data.save("a.npz")
-    flags = "--rerank", "k-reciprocal", "--k1", 9, "--html", "pages/a.html", "--images", photos
-    assert cli("evaluate", "a.npz", *flags)[0] == 0
+    folder = tmp_path_factory.mktemp("scored")
+    data.save(folder / "a.npz")
+    flags = "--rerank", "k-reciprocal", "--k1", 9, "--html", folder / "pages/a.html", "--images", photos
+    assert main(["evaluate", *map(str, [folder / "a.npz", *flags])]) == 0
+    return folder / "pages/a.html"
+
+
+@pytest.fixture(scope="module")
+def scored(pedestrians):
+    data, _ = pedestrians
     return data, reidlib.Pipeline().evaluate(data), reidlib.Pipeline(rerank="k-reciprocal", k1=9).evaluate(data)
 
 
@@ -22,12 +30,12 @@ def ranks_by_row(scores, query):
     return dict(zip(scores.match_rows[mine], scores.match_ranks[mine], strict=True))
 
 
-def test_the_worst_query_shows_its_lost_matches_large(browser, scored):
+def test_the_worst_query_shows_its_lost_matches_large(browser, page, scored):
     data, before, after = scored
     worst = after.per_query().argmin()
     old, new = ranks_by_row(before, worst), ranks_by_row(after, worst)
     assert max(new.values()) > 10
-    browser.visit("pages/a.html")
+    browser.visit(page)
     assert browser.text("article h2").startswith(data.query.files[worst])
     assert browser.each("article:first-child .wide b") == [f"{old[row]}→{new[row]}" for row in new]
 
@@ -51,9 +59,9 @@ def test_the_worst_query_shows_its_lost_matches_large(browser, scored):
     assert browser.each("dialog[open]") == []
 
 
-def test_sorting_and_filtering(desktop, scored):
+def test_sorting_and_filtering(desktop, page, scored):
     data, before, after = scored
-    desktop.visit("pages/a.html")
+    desktop.visit(page)
     desktop.pick("sort", "change, largest gain first")
     best = (after.per_query() - before.per_query()).argmax()
     assert desktop.each("article .strip p")[:2] == [
@@ -70,11 +78,11 @@ def test_sorting_and_filtering(desktop, scored):
     assert desktop.each("article h2") == ["0110_c2_1.png, identity 110, camera 2"]
 
 
-def test_reload_back_and_a_link_give_the_same_view(browser, scored):
+def test_reload_back_and_a_link_give_the_same_view(browser, page):
     def seen():
         return browser.each("#controls select, #controls input", "value"), browser.each("#status, article h2")
 
-    browser.visit("pages/a.html")
+    browser.visit(page)
     views = [seen()]
     for step in (
         lambda: browser.pick("sort", "AP, highest first"),
@@ -91,14 +99,14 @@ def test_reload_back_and_a_link_give_the_same_view(browser, scored):
     for earlier in reversed(views[:-1]):
         browser.back()
         assert seen() == earlier
-    browser.visit("pages/a.html", link[link.index("#") :])
+    browser.visit(page, link[link.index("#") :])
     assert seen() == views[-1]
-    browser.visit("pages/a.html", "#page=-3&sort=constructor&show=x&card=9999&photo=7.7")
+    browser.visit(page, "#page=-3&sort=constructor&show=x&card=9999&photo=7.7")
     assert seen() == views[0]
 
 
-def test_an_arrow_key_lands_at_the_top_of_the_next_page(browser, scored):
-    browser.visit("pages/a.html")
+def test_an_arrow_key_lands_at_the_top_of_the_next_page(browser, page):
+    browser.visit(page)
     browser.execute_script("scrollTo(0, document.body.scrollHeight)")
     browser.press(Keys.ARROW_RIGHT)
     assert browser.text("#status").endswith("page 2 of 3")

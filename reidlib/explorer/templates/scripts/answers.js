@@ -6,13 +6,15 @@ import { counted, percent, rounded } from "dom";
 
 const { rows, distances, threshold, unit, probabilities, named } = content;
 const EVEN_CHANCE = 0.5;
+// The probability that a name needed, which --false-alarm moves.
+const needed = probabilities?.reduce((cut, chance, at) => (named[at] ? Math.min : Math.max)(cut, chance), EVEN_CHANCE);
 
 /** In a gallery without identities, each image stands for an individual. */
 const individual = (image) => image.id || image.name;
 
 /** How far an answer is from being another: the smaller, the more doubtful. */
 function margin(number, candidates) {
-  if (probabilities) return Math.abs(probabilities[number] - EVEN_CHANCE);
+  if (probabilities) return Math.abs(probabilities[number] - needed);
   const nearest = distances[number][0];
   const rival = candidates.findIndex((image) => individual(image) !== individual(candidates[0]));
   const lead = distances[number].at(rival) - nearest; // with no rival, at least as much as over the last hit
@@ -68,7 +70,7 @@ function verdict({ number, images, candidates, isKnown, suggested }) {
 }
 
 function details(answer) {
-  const { number, images, candidates, newName, suggested } = answer;
+  const { number, images, candidates, isKnown, newName, suggested } = answer;
   const rename = (id) => decide(decision(images, id));
   const choice = (text, key, id) => ({ text, key, finishes: true, run: () => rename(id) });
   const asked = images.map((image) => ({ image, look: "query", sign: "query", facts: "The query" }));
@@ -80,13 +82,15 @@ function details(answer) {
   });
   const visit = { caption: `A visit of ${counted(images.length, "image")}`, tiles: asked, wide: true };
   return {
-    title: description(images[0]),
+    title: images.length > 1 ? images[0].name : description(images[0]),
     verdict: verdict(answer),
     reference: asked[0],
     strips: images.length > 1
       ? [visit, { caption: "Candidates", tiles: offered, wide: true }]
       : [{ tiles: [...asked, ...offered], wide: true }],
-    actions: [choice("Accept", "a", suggested), choice("Somebody new", "n", newName)],
+    actions: isKnown
+      ? [choice("Accept", "a", suggested), choice("Somebody new", "n", newName)]
+      : [choice("Accept as somebody new", "a n", newName)],
     rename,
   };
 }

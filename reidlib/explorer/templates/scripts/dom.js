@@ -11,7 +11,7 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
-/** `key` presses it from the keyboard. If it `finishes` a card, that key also moves on to the next. */
+/** `key`, or any of several, presses it from the keyboard. If it `finishes` a card, it also moves on. */
 export function button({ text, run, key, finishes, pressed }) {
   const made = element("button", { type: "button", onclick: run }, text);
   if (key) made.dataset.key = key;

@@ -25,7 +25,7 @@ function move(step) {
 function press(key) {
   const card = focusedCard() ?? firstCardInSight();
   const places = [document.activeElement.closest(".tile"), card, byId("toolbar")];
-  const target = places.map((place) => place?.querySelector(`[data-key="${key}"]`)).find(Boolean);
+  const target = places.map((place) => place?.querySelector(`[data-key~="${key}"]`)).find(Boolean);
   if (!target) return;
   if (target.tagName === "INPUT") return target.focus();
   if (card?.contains(target)) focus(card);
@@ -62,7 +62,7 @@ export function onKey(event) {
   const action = (isViewing ? IN_VIEWER : IN_LIST)[key];
   if (action) action();
   else if (!/^[a-z1-9]$/.test(key) || event.repeat) return;
-  else if (isViewing) byId("viewer").querySelector(`[data-key="${key}"]`)?.click();
+  else if (isViewing) byId("viewer").querySelector(`[data-key~="${key}"]`)?.click();
   else press(key);
   event.preventDefault();
 }
