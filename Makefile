@@ -1,4 +1,6 @@
-# make report [DATA=features] [IMAGES=photos] [OUT=folder]; also test, lab, lint, bench, notebooks and docs.
+# make report [DATA=features] [IMAGES=photos] [OUT=folder]
+# make reproduce [MODEL=name] [PHOTOS=folder] [PROTOCOL=file] [OUT=folder]
+# Also test, lab, lint, bench, notebooks and docs.
 PYTHON ?= python3
 OUT = build
 # To use an environment that is already active, such as conda's: make report VENV=
@@ -7,16 +9,32 @@ BIN = $(if $(VENV),$(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)/)
 READY = $(if $(VENV),$(VENV)/.ready)
 
 # Paths travel in the environment, unexpanded, so that no character in them means anything to make or the shell.
-unexport DATA IMAGES OUT
+unexport DATA IMAGES OUT MODEL PHOTOS PROTOCOL RECIPE
 export REPORT_DATA := $(value DATA)
 export REPORT_IMAGES := $(value IMAGES)
 export REPORT_OUT := $(value OUT)
+export REPRODUCE_MODEL := $(value MODEL)
+export REPRODUCE_PHOTOS := $(value PHOTOS)
+export REPRODUCE_PROTOCOL := $(value PROTOCOL)
+export REPRODUCE_RECIPE := $(value RECIPE)
+REPRODUCE = training/reproduce.py --out="$$REPORT_OUT" $${REPRODUCE_MODEL:+--model="$$REPRODUCE_MODEL"} \
+	$${REPRODUCE_PHOTOS:+--photos="$$REPRODUCE_PHOTOS"} $${REPRODUCE_PROTOCOL:+--protocol="$$REPRODUCE_PROTOCOL"} \
+	$${REPRODUCE_RECIPE:+--recipe="$$REPRODUCE_RECIPE"}
+CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("reidlib needs Python 3.11 or later: set PYTHON=")'
 
-.PHONY: sample screenshot report test lab lint bench bench-pages bench-report notebooks docs
+.PHONY: reproduce cuhk03 sample screenshot report test lab lint bench bench-pages bench-report notebooks docs
 
 report: $(READY)
 	@$(BIN)python -m reidlib report --out="$$REPORT_OUT" $${REPORT_IMAGES:+--images="$$REPORT_IMAGES"} \
 		$${REPORT_DATA:+-- "$$REPORT_DATA"}
+
+# From CUHK03's photographs to the report. What it will take is said, and they are fetched, before anything is installed.
+reproduce: cuhk03 $(READY)
+	@$(BIN)python $(REPRODUCE) build
+
+cuhk03:
+	@$(CHECK_PYTHON)
+	@$(PYTHON) $(REPRODUCE) fetch
 
 # The sample report and the README's chart: make sample DATA=features.npz. It takes no photographs.
 sample: $(READY)
@@ -61,7 +79,7 @@ docs: $(READY)
 	$(BIN)python -m tests.api_page
 
 $(VENV)/.ready: pyproject.toml requirements.txt
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("reidlib needs Python 3.11 or later: set PYTHON=")'
+	@$(CHECK_PYTHON)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)python -m pip install --quiet --requirement requirements.txt
 	$(BIN)python -m pip install --quiet --no-deps --editable .

@@ -10,8 +10,7 @@ import nbformat
 import pytest
 from packaging.requirements import Requirement
 
-from reidlib.report.schedule import Notebook
-from reidlib.report.sources import PATTERNS, notebooks_in
+from reidlib.report.sources import PATTERNS, Notebook, notebooks_in
 
 ROOT = Path(__file__).parents[1]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
@@ -58,7 +57,7 @@ def test_notebooks_use_only_documented_names_and_are_sealed(path):
     reference = (ROOT / "docs/api.md").read_text("utf-8")
     assert [name for name in used if f"### {name}\n" not in reference] == []
     assert [name for name in re.findall(r"(?<![.\w])study\.(\w+)", code) if f"`.{name}" not in reference] == []
-    assert Notebook(path, "").is_sealed, "run make notebooks"
+    assert Notebook(path).is_sealed, "run make notebooks"
 
 
 def test_the_library_knows_nothing_of_the_study():

@@ -7,6 +7,7 @@ from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, loading_of, p
 from reidlib.commands.photographs import is_photographs, read_source
 from reidlib.data.dataset import Dataset
 from reidlib.data.holding_out import HELD_OUT, held_out
+from reidlib.report.sources import PACKAGED
 
 SUMMARY = "run the whole study, and write its PDF, web page and results.json"
 EXAMPLES = ["PR_data --out build", "features.npz --images Market-1501"]
@@ -24,18 +25,23 @@ def add_flags(add: Add) -> None:
 def run(options: Namespace) -> None:
     from reidlib.report.run import run_report
 
+    loading = loading_of(options)
+    if options.data is None and (loading or options.images):
+        raise InputError("--images and the flags about the data need DATA")
+
     def embed() -> Dataset:
-        data = read_source(options.data, options, **loading_of(options)).data
+        data = read_source(options.data, options, **loading).data
         if data.train:
             return data
         warn(HELD_OUT)  # so that the report says it too
         return held_out(data)[0]
 
-    loading = loading_of(options)
-    if options.data is None and (loading or options.images):
-        raise InputError("--images and the flags about the data need DATA")
-    loading["protocol"] = options.protocol and str(options.protocol)
-    if options.data and is_photographs(options.data):
-        run_report(options.data, {}, options.out, options.images or options.data, options.source, options.fresh, embed)
-    else:
-        run_report(options.data, loading, options.out, options.images, options.source, options.fresh)
+    images, has_features = options.images, not (options.data and is_photographs(options.data))
+    if not has_features:
+        images = images or options.data
+    elif options.data and (options.data / "images_cuhk03").is_dir():
+        images = images or options.data / "images_cuhk03"
+    source = options.source or PACKAGED
+    run_report(
+        {"path": options.data, **loading}, images, source, options.out, options.fresh, None if has_features else embed
+    )

@@ -48,10 +48,10 @@ def _publish(stage: Path, out: Path) -> None:
             if file_hash(path) == old[name]:
                 path.unlink()
             elif name in new:
-                copies = (path.with_name(f"{path.stem}.edited-{number}{path.suffix}") for number in count(1))
+                copies = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
                 kept = path.rename(next(copy for copy in copies if not copy.exists()))
                 warn(f"{path} had been edited; your version is now {kept.name}")
-        (out / MANIFEST).write_text(json.dumps(new, indent=1), "utf-8")
+        (out / MANIFEST).write_text(json.dumps(new, indent=1))
         for name in new:
             (stage / name).replace(out / name)
 
@@ -65,15 +65,17 @@ def _refuse_others_files(out: Path, names: Iterable[str]) -> None:
 
 def _written(out: Path) -> dict[str, str]:
     with reading(out / MANIFEST):
-        return dict(json.loads((out / MANIFEST).read_text("utf-8"))) if (out / MANIFEST).exists() else {}
+        return dict(json.loads((out / MANIFEST).read_bytes())) if (out / MANIFEST).exists() else {}
 
 
-def file_hashes(folder: Path) -> dict[str, str]:
+def file_hashes(folder: Path) -> dict:
     files = filter(Path.is_file, sorted(folder.rglob("*")))
     return {file.relative_to(folder).as_posix(): file_hash(file) for file in files}
 
 
-def file_hash(path: Path) -> str:
+def file_hash(path: Path) -> str | None:
+    if not path.is_file():
+        return None
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -3,12 +3,13 @@
 import json
 import os
 import shutil
-from functools import partial
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from reidlib.checks.errors import InputError, collected_warnings, warn
-from reidlib.data.dataset import digest
+from reidlib.data.dataset import Dataset, digest
 from reidlib.data.files import path_from
 from reidlib.data.leaks import same_day_note
 from reidlib.data.load import load
@@ -17,8 +18,8 @@ from reidlib.methods.pool import Pool
 from reidlib.report.latex.pdf import WITHOUT_TEX, build_pdf, has_tex
 from reidlib.report.output import staged
 from reidlib.report.results.record import Record
-from reidlib.report.schedule import Inputs, run_notebooks, tell
-from reidlib.report.sources import notebooks_in, packaged
+from reidlib.report.schedule import Inputs, run_notebooks
+from reidlib.report.sources import completed, tell
 from reidlib.report.steps import Steps, key_of, signatures
 from reidlib.scoring.evaluate import Scorer
 
@@ -27,87 +28,66 @@ LONGEST_NAME = 250  # bytes, which with ".npz" is what file systems allow
 
 
 def run_report(
-    data: Path | None,
-    loading: dict[str, Any],
-    out: Path,
-    images: Path | None,
-    source: Path | None,
-    fresh: bool = False,
-    embed: Any = None,
+    loading: dict[str, Any], images: Any, source: Path, out: Path, fresh: bool, embed: Callable[[], Dataset] | None
 ) -> None:
-    """If `data` is a folder of photographs, `embed()` gives its `Dataset`."""
-    source = (source or packaged()).absolute()
-    notebooks = notebooks_in(source)
-    if out.resolve() in (source.resolve(), (source / "report").resolve()):
+    """`loading` has the arguments of `load`. If its path is a folder of photographs, `embed()` gives the data."""
+    notebooks, prose = completed(source.absolute())
+    if out.resolve() in (source.resolve(), prose.resolve()):
         raise InputError(f"{out} holds the study's source; choose another --out")
-    if images is not None:
-        PhotoFolder(images)  # refuses a missing folder before the work
-    elif data is not None and (data / "images_cuhk03").is_dir():
-        images = data / "images_cuhk03"
-    with staged(out) as stage:
+    if not has_tex():
+        tell(WITHOUT_TEX)
+    with staged(out) as stage, ThreadPoolExecutor() as beside:
         steps = Steps(out, stage, fresh)
-        inputs = _inputs(data, loading, images and images.absolute(), steps, embed)
+        inputs = Inputs({"data": None, "out": "../lab", "images": None})
+        if loading["path"]:
+            inputs, loading = _read(loading, images, steps, embed)
+        else:
+            tell("No data was given, so this run uses synthetic pedestrians.")
         run_notebooks(notebooks, inputs, steps)
-        if not (stage / "results.json").exists():
-            raise InputError(f"no notebook of {source} wrote results.json; is the summary missing?")
-        results = json.loads((stage / "results.json").read_text("utf-8"))
-        _site(notebooks, inputs, steps, data, loading)
-        _copy_prose(source / "report", stage)
-        if has_tex():
-            build_pdf(stage)
+        results = json.loads((stage / "results.json").read_bytes())
+        _copy_prose(prose, stage)
+        typesetting = beside.submit(build_pdf, stage)
+        key = key_of(inputs.key, steps.done, has_tex(), loading, out)
+        if not steps.reused("site", key):
+            from reidlib.report.site.front import write_site  # slow to import
+
+            steps.adopt("site", key, write_site(steps, results, inputs, loading))
+        typesetting.result()
         steps.save()
     for warning in results["warnings"]:
         warn(warning)
-    written = str(out / "index.html")
-    if has_tex():
-        written = f"{out / 'report.pdf'} and {written}"
-    else:
-        tell(WITHOUT_TEX)
+    written = f"{out / 'report.pdf'} and {out / 'index.html'}" if has_tex() else out / "index.html"
     print(f"Wrote {written}, from synthetic data" if results["data"]["synthetic"] else f"Wrote {written}")
 
 
-def _inputs(path: Path | None, loading: dict[str, Any], images: Path | None, steps: Steps, embed: Any) -> Inputs:
-    """Read the data once, and refuse it now if it cannot be scored. The notebooks load a native copy."""
-    # A stored notebook's paths start from its own folder, and so tell nothing of the builder's machine.
-    stored = partial(path_from, steps.out / "notebooks")
-    lasting: dict[str, Any] = {"data": None, "out": "../lab", "images": images and stored(images)}
-    if path is None:
-        tell("No data was given, so this run uses synthetic pedestrians.")
-        return Inputs("", None, None, lasting)
+def _read(loading: dict[str, Any], images: Any, steps: Steps, embed: Any) -> tuple[Inputs, dict[str, Any]]:
+    """Read the data once, and refuse it now if it cannot be scored. The notebooks load a native copy.
+
+    It also gives the arguments with which `load` can read the data after the run.
+    """
+    photographs = images and signatures(PhotoFolder(images).folder)
     with collected_warnings() as messages:
-        data = embed() if embed else load(path, **loading)
-        same_day = same_day_note(data.query, data.gallery)
-        if same_day:
-            warn(same_day)
+        data = embed() if embed else load(**loading)
+    messages += filter(None, [same_day_note(data.query, data.gallery)])
     for message in messages:
         warn(message)
     Scorer(data.query, data.gallery)
     Pool.of(data.query, data.gallery)  # refuses data without features
     record = Record(digest(data), warnings=messages)
-    record.write(steps.stage / "records/00_reading.json")
-    name = os.fsencode(path.resolve().name)[:LONGEST_NAME].decode(errors="ignore").removesuffix(".npz")
-    native = steps.stage.parent / "data" / f"{name}.npz"
+    record.write(steps.stage, "00_reading")
+    name = os.fsencode(loading["path"].resolve().name)[:LONGEST_NAME].decode(errors="ignore").removesuffix(".npz")
+    native = steps.scratch / f"{name}.npz"
     data.save(native)
-    if embed:  # the stored notebooks, and the commands on the pages, need a file to read
+    if embed:
         data.save(steps.stage / EMBEDDED)
-        path = steps.out / EMBEDDED
-    lasting["data"] = stored(path)
-    if any(loading.values()):
-        lasting["data"] = loading | {
-            "path": stored(path),
-            "protocol": loading["protocol"] and stored(loading["protocol"]),
-        }
-    return Inputs(key_of(name, record, images and signatures(images)), native, images, lasting)
+        loading = {"path": steps.out / EMBEDDED}
 
+    def stored(value: Any) -> Any:
+        """A stored notebook's paths start from its own folder, and so tell nothing of the builder's machine."""
+        return path_from(steps.out / "notebooks", value) if isinstance(value, Path) else value
 
-def _site(notebooks: list[Path], inputs: Inputs, steps: Steps, data: Path | None, loading: dict[str, Any]) -> None:
-    key = key_of(inputs.key, steps.done, has_tex(), data, loading, steps.out)
-    if not steps.reused("site", key):
-        from reidlib.report.site.front import write_site  # slow to import
-
-        folder = steps.stage.parent / "site"
-        write_site(steps.stage, folder, steps.out, notebooks, inputs, data, loading)
-        steps.adopt("site", key, folder)
+    lasting = {"data": {key: stored(loading[key]) for key in loading}, "out": "../lab", "images": stored(images)}
+    return Inputs(lasting, key_of(name, record, photographs), native, images and images.absolute()), loading
 
 
 def _copy_prose(prose: Path, stage: Path) -> None:

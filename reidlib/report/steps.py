@@ -5,11 +5,11 @@ import hashlib
 import json
 import shutil
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from reidlib.checks.errors import InputError
 from reidlib.report.output import file_hash, file_hashes
 
 STATE = ".reidlib-steps.json"
@@ -23,39 +23,35 @@ class Steps:
     def __init__(self, out: Path, stage: Path, fresh: bool) -> None:
         self.out = out
         self.stage = stage
+        self.scratch = stage.parent
         self.done: dict[str, dict[str, Any]] = {}
-        code = [file_hash(path) for path in sorted(PACKAGE.rglob("*.*")) if path.suffix != ".pyc" and path.is_file()]
+        code = [file_hash(path) for path in sorted(PACKAGE.rglob("*.*")) if path.suffix != ".pyc"]
         self._software = key_of(code, sys.version, list(map(version, PACKAGES)))
-        try:
-            last = json.loads((out / STATE).read_text("utf-8"))
-            self._last = last["steps"] if last["software"] == self._software and not fresh else {}
-        except (OSError, ValueError, KeyError, TypeError):  # without a record of the last run, everything runs
-            self._last = {}
+        self._last: dict[str, Any] = {}
+        if not fresh:
+            with suppress(OSError, ValueError, KeyError, TypeError):  # without a record of it, everything runs
+                self._last = json.loads((out / STATE).read_bytes())[self._software]
 
     def reused(self, name: str, key: str | None) -> bool:
         """If the step is current, copy its files from the output folder. One without a key never is."""
         step = self._last.get(name)
         if not key or not step or step["key"] != key:
             return False
-        for file, was in step["wrote"].items():
-            if not (self.out / file).is_file() or file_hash(self.out / file) != was:
-                return False
+        if any(file_hash(self.out / file) != was for file, was in step["wrote"].items()):
+            return False
         self._add(name, step, self.out)
         return True
 
     def adopt(self, name: str, key: str | None, folder: Path) -> None:
         """Take what a step wrote in its own folder, where that differs from what the run has so far."""
-        self._add(
-            name, {"key": key, "wrote": dict(file_hashes(folder).items() - file_hashes(self.stage).items())}, folder
-        )
+        wrote = dict(file_hashes(folder).items() - file_hashes(self.stage).items())
+        self._add(name, {"key": key, "wrote": wrote}, folder)
 
     def save(self) -> None:
-        (self.stage / STATE).write_text(json.dumps({"software": self._software, "steps": self.done}), "utf-8")
+        (self.stage / STATE).write_text(json.dumps({self._software: self.done}))
 
     def _add(self, name: str, step: dict[str, Any], folder: Path) -> None:
         for file in step["wrote"]:
-            if file.startswith("figures/") and (self.stage / file).exists():
-                raise InputError(f"{name} uses the name {Path(file).stem!r}, as another figure does; choose another")
             (self.stage / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(folder / file, self.stage / file)
         self.done[name] = step
@@ -67,10 +63,10 @@ def key_of(*parts: Any) -> str:
 
 def signatures(folder: Path, pattern: str = "**") -> dict[str, tuple[int, int, int]]:
     """The size and times of what matches the pattern, and of everything in a folder that does."""
-    names = [
-        name
-        for wanted in (pattern, str(Path(pattern, "**")))
-        for name in glob.glob(wanted, root_dir=folder, recursive=True)  # noqa: PTH207 (it may be an absolute path)
-    ]
-    found = {name: (folder / name).stat() for name in names if (folder / name).is_file()}
-    return {name: (file.st_size, file.st_mtime_ns, file.st_ctime_ns) for name, file in found.items()}
+    found = {}
+    for wanted in pattern, str(Path(pattern, "**")):
+        for name in glob.glob(wanted, root_dir=folder, recursive=True):  # noqa: PTH207 (it may be an absolute path)
+            if (folder / name).is_file():
+                file = (folder / name).stat()
+                found[name] = file.st_size, file.st_mtime_ns, file.st_ctime_ns
+    return found

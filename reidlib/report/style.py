@@ -6,55 +6,61 @@ from typing import Any
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from reidlib.report.fonts import font_with
 
-COLUMN, LESSON, PAGE, MARK_HEIGHT = 3.35, 4.8, 6.95, 0.11  # inches
-# A legend's place, where it can hide no data.
-ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "borderaxespad": 0}
+COLUMN, LESSON, PAGE = 3.35, 4.8, 6.95  # inches
+SHORT_LABEL = 14  # letters, of which three labels fit in a line
 FONT_SCALE = 0.79  # of seaborn's sizes for a paper, which gives 7.5 points
 # Okabe and Ito's colours, which stay apart in colour blindness; markers and dashes repeat what they say.
 BLUE, ORANGE, GREEN, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#555555"
 COLOURS = ("#000000", BLUE, ORANGE, GREEN, PINK, SKY)
 MARKERS = "osD^vP"
 DASHES = ("-", "--", "-.", ":", "-", "--")
+LOOK = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.formatter.min_exponent": 4,  # 100, and not 10², on a logarithmic axis
+    "grid.color": "#e6e6e6",
+    "lines.markersize": 3.2,
+    "legend.frameon": False,
+    "legend.columnspacing": 1,
+    "legend.handlelength": 1.6,
+    "pdf.fonttype": 42,
+}
 
 
 def apply() -> None:
     mpl.rcdefaults()
-    look = {"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False, "grid.color": "#e6e6e6"}
-    sizes = {
-        "axes.linewidth": 0.6,
-        "lines.markersize": 3.2,
-        "legend.columnspacing": 1,
-        "legend.handlelength": 1.6,
-        "pdf.fonttype": 42,
-    }
-    sns.set_theme("paper", "ticks", COLOURS[1:], "DejaVu Sans", FONT_SCALE, color_codes=False, rc=look | sizes)
+    sns.set_theme("paper", "ticks", COLOURS[1:], "DejaVu Sans", FONT_SCALE, color_codes=False, rc=LOOK)
 
 
-def mark_as_synthetic(figure: Figure) -> None:
-    figure.suptitle("synthetic data", x=0.995, y=0.995, ha="right", color=GREY, size=7, style="italic")
-    layout = figure.get_layout_engine()
-    if isinstance(layout, ConstrainedLayoutEngine):
-        layout.set(rect=(0, 0, 1, 1 - MARK_HEIGHT / figure.get_figheight()))
+def canvas(height: float = 2.1, width: float = COLUMN, **subplots: Any) -> Any:
+    """The axes of a new figure."""
+    return Figure((width, height), layout="constrained").subplots(**subplots)
 
 
-def canvas(height: float = 2.2, width: float = COLUMN, **subplots: Any) -> tuple[Figure, Any]:
-    figure = Figure((width, height), layout="constrained")
-    return figure, figure.subplots(**subplots)
+def finished(axes: Axes, xlabel: str, ylabel: str, **settings: Any) -> Any:
+    """The figure, once its axes have their labels, a grid, and a legend above them, where it can hide no data."""
+    axes.set(xlabel=xlabel, ylabel=ylabel, **settings)
+    axes.grid(axis="y")
+    longest = max(map(len, axes.get_legend_handles_labels()[1]))
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3 if longest <= SHORT_LABEL else 2, borderaxespad=0)
+    return axes.figure
+
+
+def described(axes: Axes, description: str) -> Any:
+    """The figure, with what it shows in words, for readers who cannot see it."""
+    axes.figure.set_label(description)
+    return axes.figure
 
 
 def series(number: int) -> dict[str, Any]:
     number %= len(COLOURS)
     return {"color": COLOURS[number], "marker": MARKERS[number], "linestyle": DASHES[number]}
-
-
-def nudge(number: int, count: int) -> float:
-    """How far to shift one of several series, so that their intervals do not hide each other."""
-    return 0.14 * (number - (count - 1) / 2)
 
 
 def plain(text: object, longest: int = 40) -> str:

@@ -28,7 +28,8 @@ def _order_like(first: Scores, second: Scores) -> Array:
             "their random galleries differ; give both the same trials and seed, and images in the same order"
         )
     order = np.arange(len(ours))
-    files = _distinct_names(first.query_files, second.query_files)
+    in_one_order = np.array_equal(ours, theirs) and np.array_equal(first.query_files, second.query_files)  # type: ignore[arg-type]
+    files = [] if in_one_order else _distinct_names(first.query_files, second.query_files)  # which is slow
     if files:
         absent = set(files[0]).difference(files[1])
         if absent:

@@ -81,6 +81,8 @@ class Sweep:
         means = np.mean([(s.rank(1), s.mean_ap) for s in self.scores(k1, k2, lambda_value)], axis=0)
         return Accuracy(*means.round(10).tolist())
 
+    merit = accuracy  # as the first release's notebooks call it
+
     def grid(self) -> dict[Sizes, Accuracy]:
         return {sizes: self.accuracy(*sizes) for sizes in product(*self._grid)}
 

@@ -35,10 +35,10 @@ def claims(folder, ranks, **notes):
     ranks = {"euclidean": 2, "rerank": 2} | ranks
     methods = {name: Result(name, match_at(rank), 1, {}, "results") for name, rank in ranks.items()}
     usual = {"synthetic": True, "pca_cuts": True, "variance_kept_share": 0.821, "mean_correlation": 0.3}
-    Record("hash", methods, usual | notes, {} if "tuning_gap" in notes else {"tuning": "not needed"}).write(
-        folder / "records/01.json"
-    )
-    return dict(enumerate(check_claims(Findings(folder, "hash", [])), 1))
+    Record("hash", methods, usual | notes, {"tuning": "not needed"}).write(folder, "02_baselines")
+    for notebook in "03_mahalanobis_pca", "04_reranking", "05_tuning":
+        Record("hash").write(folder, notebook)
+    return {claim.number: claim for claim in check_claims(Findings(folder, "hash"))}
 
 
 @pytest.mark.parametrize(
@@ -106,9 +106,8 @@ def test_a_lead_that_does_not_narrow_is_not_the_studys(tmp_path):
 )
 def test_tuning(tmp_path, notes, verdict):
     usual = {"tuning_gap": 0, "tuning_tied": False, "saturated": False, "grid_size": 80}
-    assert (
-        claims(tmp_path, {}, **usual | {"ceiling": match_at(1), "at_choice": match_at(1)} | notes)[9].verdict == verdict
-    )
+    usual |= {"ceiling": match_at(1), "at_choice": match_at(1)}
+    assert claims(tmp_path, {"tuned": 2}, **usual | notes)[9].verdict == verdict
 
 
 @pytest.mark.parametrize(("exponent", "verdict"), [(2.5, HOLDS), (2.4, FAILS), (None, UNKNOWN)])
@@ -125,7 +124,7 @@ def test_a_finding_says_what_was_measured_and_why_a_close_call_is_unclear(tmp_pa
     assert "By itself the difference is clear" in found[2].found
     assert "By itself" not in found[8].found
     assert "82.1% of the variance" in found[6].found
-    assert "With shrinkage" in found[10].found
+    assert "with shrinkage" in found[10].found
 
 
 def test_a_tiny_but_clear_loss_does_not_read_as_zero():

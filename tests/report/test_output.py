@@ -4,14 +4,13 @@ import nbformat
 import pytest
 
 import reidlib
-from reidlib.report.execute import execute
+from reidlib.report.execute import Kernel
 from reidlib.report.latex import pdf
 from reidlib.report.output import staged
 from reidlib.report.results.findings import Findings
 from reidlib.report.results.record import Record
 from reidlib.scoring.markup import escape
-
-needs_tex = pytest.mark.skipif(not pdf.has_tex(), reason="TeX is not installed")
+from tests.report.reading import needs_tex
 
 
 def publish(out, files, fault=None):
@@ -66,17 +65,18 @@ def test_a_failing_notebook_names_its_cell_despite_a_users_own_kernel(tmp_path, 
     cells = [nbformat.v4.new_code_cell(source) for source in ("data = None", "pass", "1 / 0")]
     cells[0].metadata.tags = ["parameters"]
     nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "07_{mine}.ipynb")
+    kernel = Kernel(tmp_path)
     with pytest.raises(reidlib.InputError, match=r"07_\{mine\}.ipynb, cell 3 \(1 / 0.*ZeroDivisionError"):
-        execute(tmp_path / "07_{mine}.ipynb", {"data": "x"})
+        kernel.execute(tmp_path / "07_{mine}.ipynb", {"data": "x"})
+    kernel.shutdown_kernel(now=True)
 
 
-def test_the_summary_says_which_notebook_to_run(tmp_path):
-    Record("these", data_name="demo").write(tmp_path / "records/01_data.json")
-    with pytest.raises(reidlib.InputError, match=r"first run 02_baselines, 03_.*06_beyond, as"):
-        Findings(tmp_path, "these")
-    Record("those", data_name="mine").write(tmp_path / "records/02_baselines.json")
-    with pytest.raises(reidlib.InputError, match=r"01_data on demo \(this.*02_baselines on mine \(other data"):
-        Findings(tmp_path, "these", [])
+def test_the_summary_says_which_notebooks_to_run(tmp_path):
+    Record("those").write(tmp_path, "03_other")
+    Record("these").write(tmp_path, "04_fine")
+    with pytest.raises(reidlib.InputError, match="first run 02_absent, 03_other, as") as caught:
+        Findings(tmp_path, "these", ["02_absent"])
+    assert "reidlib report" not in str(caught.value)
 
 
 def document(folder, body):

@@ -4,24 +4,27 @@ import os
 import re
 
 import nbformat
+import psutil
 import pytest
 
 import reidlib
 from reidlib.report import schedule, steps
 from reidlib.report.output import staged
 from reidlib.report.schedule import Inputs, run_notebooks
+from reidlib.report.sources import SEAL, Notebook, code_key
 from tests.examples import ROOT
 
 
 @pytest.fixture
 def write(tmp_path):
-    def notebook(name, code, *tags):
+    def notebook(name, code, *tags, sealed=False):
         cells = [
             nbformat.v4.new_code_cell(source)
             for source in ("data = out = images = None", f"from pathlib import Path\n{code}")
         ]
         cells[0].metadata.tags = ["parameters", *tags]
-        nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / f"{name}.ipynb")
+        metadata = {SEAL: code_key({"cells": cells})} if sealed else {}
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), tmp_path / f"{name}.ipynb")
 
     return notebook
 
@@ -31,7 +34,7 @@ def run(tmp_path, capsys):
     def ran(data="", fresh=False):
         with staged(tmp_path / "out") as stage:
             done = steps.Steps(tmp_path / "out", stage, fresh)
-            run_notebooks(sorted(tmp_path.glob("*.ipynb")), Inputs(data, None, None, {}), done)
+            run_notebooks(list(map(Notebook, sorted(tmp_path.glob("*.ipynb")))), Inputs({}, data), done)
             done.save()
         return "".join(sorted(re.findall(r"\] (\w+): \d+ s", capsys.readouterr().err)))
 
@@ -62,7 +65,7 @@ def test_a_notebook_reruns_when_anything_that_it_depends_on_has_changed(tmp_path
 
 def test_a_notebook_is_skipped_only_if_its_inputs_are_known(tmp_path, write, monkeypatch):
     def key():
-        return schedule.Notebook(tmp_path / "a.ipynb", "1/1").key()
+        return Notebook(tmp_path / "a.ipynb").key()
 
     write("a", "pass", "independent")
     assert key() is None
@@ -99,3 +102,19 @@ def test_independent_notebooks_run_side_by_side_and_a_failure_stops_them_all(tmp
     with pytest.raises(ProcessLookupError):
         os.kill(int((tmp_path / "pid").read_text()), 0)
     assert not (tmp_path / "out").exists()
+
+
+def test_only_sealed_notebooks_share_a_kernel_and_none_outlives_the_run(tmp_path, write, run):
+    for name in "abc":
+        code = f"assert 'left' not in dir(); left = 1; import os; Path(out, '{name}').write_text(str(os.getpid()))"
+        write(name, code, sealed=name != "b")
+    run()
+    a, b, c = (int((tmp_path / "out" / name).read_text()) for name in "abc")
+    assert a == c != b
+    assert not any(map(psutil.pid_exists, (a, b)))
+
+
+def test_a_kernel_that_dies_is_named(write, run):
+    write("a", "import os; os._exit(1)")
+    with pytest.raises(reidlib.InputError, match=r"a\.ipynb: the kernel died"):
+        run()

@@ -1,16 +1,34 @@
-"""The report's pages, in a real browser, at a desktop's and a phone's width."""
+"""One report on the demo: its pages in a real browser, at a desktop's and a phone's width, and its parts."""
 
 import contextlib
-import json
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import nbformat
 import pytest
 
 from reidlib.commands.main import main
+from reidlib.report.latex.tables import all_tables
+from reidlib.report.results.findings import Findings
+from reidlib.report.study.summary import write_summary
 from tests.browser import DESKTOP, PHONE
-from tests.report.commands import run_printed_commands
+from tests.report.reading import needs_tex, results, run_printed_commands
+
+STUDY_FIGURES = [
+    *("baseline", "eucranklist", "kmeanacc", "cdist", "train_subspace", "pqvals", "trainpqvals"),
+    *("lambda_acc", "lambda_acc_tr", "ranklist", "comparison", "rerank"),
+]
+SECTIONS = {
+    "01_data": "fig:cdist",
+    "02_baselines": "sec:baselines",
+    "03_mahalanobis_pca": "sec:mahalanobis",
+    "04_reranking": "sec:reranking",
+    "05_tuning": "sec:tuning",
+    "06_beyond": "sec:beyond",
+    "07_errors": "sec:errors",
+}
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +46,7 @@ def browser(chromium, request):
 
 @pytest.fixture
 def methods(out):
-    return json.loads((out / "results.json").read_text("utf-8"))["methods"]
+    return results(out)["methods"]
 
 
 def test_the_first_screen_has_the_winner_its_chart_and_a_rank_list(browser, out, methods):
@@ -64,7 +82,7 @@ def test_copy_puts_a_command_on_the_clipboard(chromium, out):
 
 
 def test_each_finding_shows_its_verdict_and_leads_to_its_notebook(browser, out):
-    claims = json.loads((out / "results.json").read_text("utf-8"))["claims"]
+    claims = results(out)["claims"]
     browser.visit(out / "index.html")
     browser.click("a[href='#findings']")
     assert browser.each(".findings strong") == [f"{claim['verdict'].capitalize()}:" for claim in claims]
@@ -107,3 +125,25 @@ def test_no_page_or_notebook_holds_the_builders_paths(out):
     files = [*out.rglob("*.html"), *out.rglob("*.ipynb")]
     assert len(files) == 18
     assert [file.name for file in files if str(out.parent) in file.read_text("utf-8")] == []
+
+
+def test_the_whole_study_is_there(out):
+    found = results(out)
+    assert all((out / f"figures/{name}.pdf").exists() for name in STUDY_FIGURES)
+    assert list(found)[:3] == ["format_version", "data", "versions"]
+    assert found["methods"]["rerank"]["settings"]["k1"] == found["methods"]["one-at-a-time"]["settings"]["k1"] == 9
+    assert (len(found["claims"]), found["left_out"], found["warnings"]) == (11, {}, [])
+
+
+@needs_tex
+@pytest.mark.parametrize("kept", SECTIONS)
+def test_any_one_notebook_gives_a_paper_with_just_its_section(out, tmp_path, kept):
+    others = shutil.ignore_patterns("tables", "notebooks", *(f"{name}.json" for name in SECTIONS if name != kept))
+    paper = shutil.copytree(out, tmp_path / "paper", ignore=others)
+    findings = Findings(paper, results(out)["data"]["sha256"])
+    write_summary(findings, all_tables(findings), paper)
+    subprocess.run(["pdflatex", "-draftmode", "-halt-on-error", "report"], cwd=paper, check=True, input=b"")
+    labels = set(re.findall(r"newlabel\{(.*?)\}", (paper / "report.aux").read_text()))
+    assert labels & {*SECTIONS.values()} == {SECTIONS[kept]}
+    assert set(re.findall(r"Reference `(.*?)'", (paper / "report.log").read_text("latin-1"))) <= labels
+    assert {f"tab:{table}" for table in findings.rows} <= labels

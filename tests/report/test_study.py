@@ -1,5 +1,6 @@
 """What a notebook declares, and what the report makes of it."""
 
+import re
 import warnings
 
 import numpy as np
@@ -9,11 +10,12 @@ from sklearn.preprocessing import FunctionTransformer
 
 import reidlib
 from reidlib.methods.metrics import METRICS
-from reidlib.report.latex.macros import definitions
+from reidlib.report.latex.macros import macros
 from reidlib.report.results.findings import Findings
-from reidlib.report.study import Study, analysis, summarise
+from reidlib.report.study import Study, analysis
 from tests.examples import ROOT
-from tests.report.test_output import document, needs_tex
+from tests.report.reading import needs_tex
+from tests.report.test_output import document
 
 METHODS = {
     "plain": reidlib.Pipeline(),
@@ -38,6 +40,11 @@ def findings_of(study):
     return Findings(study.out, study.record.data_hash, [])
 
 
+def numbers(study):
+    study.score("euclidean", "Euclidean", reidlib.Pipeline())
+    return macros(findings_of(study))
+
+
 def scored(study):
     for name, pipeline in METHODS.items():
         study.score(name, name.title(), pipeline)
@@ -49,7 +56,7 @@ def test_a_notebook_declares_its_table_and_comparisons(notebook):
     study.compare("learnt", "plain", also=[("poor", "plain")])
     findings = findings_of(study)
     assert findings.rows == {"mine": ["learnt", "plain", "poor"]}
-    assert findings.pairs == {"mine": [("plain", "learnt"), ("poor", "learnt"), ("poor", "plain")]}
+    assert list(findings.tests) == [("plain", "learnt"), ("poor", "learnt"), ("poor", "plain")]
     study.compare("plain", "typo")
     assert "compares 'typo'" in findings_of(study).warnings[0]
 
@@ -59,14 +66,13 @@ def test_the_prose_may_compare_any_two_methods_but_no_unknown_one(notebook, tmp_
     study = scored(notebook())
     study.can_run("absent", "it cannot")
     (tmp_path / "tables").mkdir()
-    lines = [rf"\defineresult{{{key}}}{{{text}}}" for key, text in definitions(findings_of(study)).items()]
-    (tmp_path / "tables/numbers.tex").write_text("\n".join(lines))
-    macros = (ROOT / "report/macros.tex").read_text().replace(r"\newcolumntype", "%")
+    (tmp_path / "tables/numbers.tex").write_text(numbers(study))
+    preamble = (ROOT / "report/macros.tex").read_text().replace(r"\newcolumntype", "%")
     for verdict, pair in [("better", "learnt}{poor"), ("worse", "poor}{learnt"), ("worse", "poor}{plain")]:
-        assert document(tmp_path, rf"{macros}\if{verdict}{{{pair}}}{{It \compared{{{pair}}}{{that}}}}{{\false}}")
-    assert document(tmp_path, macros + r"\ifbetter{absent}{plain}{\false}{no}")
+        assert document(tmp_path, rf"{preamble}\if{verdict}{{{pair}}}{{It \compared{{{pair}}}{{that}}}}{{\false}}")
+    assert document(tmp_path, preamble + r"\ifbetter{absent}{plain}{\false}{no}")
     with pytest.raises(reidlib.InputError, match="no result named lernt/poor"):
-        document(tmp_path, macros + r"\ifbetter{lernt}{poor}{yes}{no}")
+        document(tmp_path, preamble + r"\ifbetter{lernt}{poor}{yes}{no}")
 
 
 def test_a_number_prints_as_declared(notebook):
@@ -74,7 +80,8 @@ def test_a_number_prints_as_declared(notebook):
     study.note(my_gap=0.25, count=1234, kept_share=0.5)
     for number, style in enumerate(["percent", "points", "signed points", ".3f"]):
         study.note(style, **{f"x{number}": 0.1234})
-    assert dict(definitions(findings_of(study))) == {
+    defined = dict(re.findall(r"^.defineresult{(.*?)}{(.*)}$", numbers(study), re.MULTILINE))
+    assert {name: defined[name] for name in study.record.notes} == {
         **{"my_gap": "0.25", "count": "1,234", "kept_share": r"50.0\%"},
         **{"x0": r"12.3\%", "x1": "12.3", "x2": "+12.3", "x3": "0.123"},
     }
@@ -96,7 +103,7 @@ def test_another_notebooks_name_is_refused(notebook, tmp_path, take):
     first.save()
     figure, second = (tmp_path / "figures/curve.png").read_bytes(), notebook()
     second.note(count=1)
-    with pytest.raises(reidlib.InputError, match=r"07_mine uses the name .* taken by 02_first"):
+    with pytest.raises(reidlib.InputError, match="07_mine and 02_first both use the name"):
         take(second)
     assert (tmp_path / "figures/curve.png").read_bytes() == figure
 
@@ -134,20 +141,12 @@ def test_nothing_of_earlier_data_or_of_an_earlier_run_stays(notebook, tmp_path):
     assert [file.name for file in (*tmp_path.glob("figures/*"), *tmp_path.glob("records/*"))] == ["mine.png"]
 
 
-def test_the_summary_lists_everything_that_must_run_first(notebook, tmp_path):
-    Study("03_other", out=tmp_path).save()
-    notebook("04_fine").save()
-    with pytest.raises(reidlib.InputError, match="first run 02_absent, 03_other, as") as caught:
-        summarise(notebook("99_summary"), "02_absent", "03_other", "04_fine")
-    assert "reidlib report" not in str(caught.value)
-
-
 def test_a_method_that_is_taken_out_again_leaves_no_trace(notebook):
     study = scored(notebook())
     study.compare(*METHODS)
     study.score("poor", "Poor", None)
     findings = findings_of(study)
-    assert (findings.pairs, findings.warnings) == ({"beyond": [("learnt", "plain")]}, [])
+    assert (list(findings.tests), findings.warnings) == ([("learnt", "plain")], [])
     assert "poor" not in findings.methods
 
 

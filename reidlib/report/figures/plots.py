@@ -1,63 +1,55 @@
 """Figures of scores. Bars and bands are 95% intervals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from reidlib.checks.arrays import Array
 from reidlib.report.results.record import Result
-from reidlib.report.style import ABOVE, BLUE, COLOURS, COLUMN, GREY, ORANGE, PAGE, canvas, nudge, plain, series
-from reidlib.scoring.scores import Scores, mean_of
+from reidlib.report.style import BLUE, COLOURS, COLUMN, GREY, ORANGE, PAGE, canvas, described, finished, plain, series
+from reidlib.scoring.scores import Scores
 from reidlib.scoring.uncertainty import interval
 from reidlib.selection.sweep import Accuracy, Sizes
 
+MEAN_AP = "mAP (standard), %"
 MARKED_RANKS = np.array([1, 5, 10, 15, 20])
+NUDGE = 0.14  # between series, so that their intervals do not hide each other
 
 
 def top_k_curves(named: Mapping[str, Scores]) -> Figure:
     """The CMC curve of each labelled result, to rank 20."""
-    figure, axes = canvas(2.5)
+    axes = canvas(2.5)
     for number, (label, scores) in enumerate(named.items()):
-        curve, look = 100 * scores.cmc(20), series(number)
-        ranks = np.arange(1, 21) + nudge(number, len(named))
-        axes.plot(ranks, curve, label=plain(label), markevery=list(MARKED_RANKS - 1), **look)
-        low, high = 100 * np.transpose([scores.interval(f"rank{k}") for k in MARKED_RANKS])
-        axes.vlines(ranks[MARKED_RANKS - 1], low, high, color=look["color"], linewidth=0.6, alpha=0.6)
-    axes.set(xlabel="k", ylabel="top-k accuracy, %", xticks=MARKED_RANKS)
-    axes.grid(axis="y")
-    figure.legend(loc="outside lower center", ncols=2, columnspacing=1)
-    return figure
+        ranks = np.arange(1, 21) + NUDGE * number
+        axes.plot(ranks, 100 * scores.cmc(20), label=plain(label), markevery=MARKED_RANKS - 1, **series(number))
+        bars(axes, ranks[MARKED_RANKS - 1], [scores.interval(f"rank{k}") for k in MARKED_RANKS])
+    return finished(axes, "k", "top-k accuracy, %", xticks=MARKED_RANKS)
 
 
 def cluster_sweep(scores: Mapping[int, Scores], comparisons: Mapping[int, float], baseline: Scores) -> Figure:
     """Top-1 and the comparisons per query, by the number of clusters."""
-    figure, (upper, lower) = canvas(2.9, nrows=2, sharex=True, height_ratios=[3, 2])
-    with_band(upper, {clusters: [result] for clusters, result in scores.items()}, "rank1", "k-means search", 1)
+    upper, lower = canvas(2.9, nrows=2, sharex=True, height_ratios=[3, 2])
+    with_band(upper, scores, "rank1", "k-means search")
     upper.axhline(100 * baseline.rank(1), color="black", linewidth=0.7, label="whole gallery")
-    upper.set(ylabel="top-1 accuracy, %")
-    upper.legend(**ABOVE)
-    lower.loglog(list(comparisons), list(comparisons.values()), **series(1))
+    lower.loglog(pd.Series(comparisons), **series(1))
     lower.set(xlabel="clusters", ylabel="comparisons\nper query")
-    _plain_log_ticks(lower.xaxis, lower.yaxis)
-    return figure
+    return finished(upper, "", "top-1 accuracy, %")
 
 
 def lambda_curves(by_lambda: Mapping[float, Sequence[Scores]], chosen: float | None) -> Figure:
     """Top-1 and mAP against λ, from `Tuning.by_lambda`. Several results at one λ are averaged."""
-    figure, axes = canvas(2.0)
-    with_band(axes, by_lambda, "rank1", "top-1", 1)
+    axes = canvas()
+    with_band(axes, by_lambda, "rank1", "top-1")
     with_band(axes, by_lambda, "mAP", "mAP (standard)", 2)
     if chosen is not None:
         axes.axvline(chosen, color=GREY, linewidth=0.7, label="chosen")
-    axes.set(xlabel="λ (0: Jaccard alone; 1: no re-ranking)", ylabel="score, %")
-    axes.legend(**ABOVE)
-    return figure
+    return finished(axes, "λ (0: Jaccard alone; 1: no re-ranking)", "score, %")
 
 
 def heat_maps(
@@ -68,13 +60,11 @@ def heat_maps(
     best: Sizes | None = None,
 ) -> Figure:
     """A measure over (k1, k2), a panel for each grid. The climbs, the choice and the best are on the last."""
-    figure, panels = canvas(2.3, COLUMN if len(grids) == 1 else PAGE, ncols=len(grids), squeeze=False)
-    name = {"top1": "top-1", "mean_ap": "mAP"}[measure]
+    panels = canvas(2.3, COLUMN if len(grids) == 1 else PAGE, ncols=len(grids), squeeze=False)
     for axes, (title, grid) in zip(panels[0], grids.items(), strict=True):
-        table = pd.Series({sizes: 100 * getattr(accuracy, measure) for sizes, accuracy in grid.items()}).unstack(0)
-        shaded_table(axes, table)
+        table = shaded_table(axes, {(k2, k1): getattr(accuracy, measure) for (k1, k2), accuracy in grid.items()})
         axes.invert_yaxis()
-        axes.set(title=f"{title}: {name}, %", xlabel="$k_1$", ylabel="$k_2$")
+        axes.set(title=f"{title}: {'top-1' if measure == 'top1' else 'mAP'}, %", xlabel="$k_1$", ylabel="$k_2$")
 
     def corner(sizes: Sizes) -> tuple[int, int]:
         return table.columns.get_loc(sizes[0]), table.index.get_loc(sizes[1])
@@ -82,96 +72,81 @@ def heat_maps(
     for path in paths:
         across, up = np.transpose(list(map(corner, path)))
         axes.plot(across + 0.5, up + 0.14, color=ORANGE, marker="o", markevery=[0], linewidth=0.8, markersize=2.5)
-    if chosen:
-        axes.add_patch(Rectangle(corner(chosen), 1, 1, fill=False, color="black", lw=1.6))
-    if best:
-        axes.add_patch(Rectangle(corner(best), 1, 1, fill=False, color=ORANGE, lw=1.3, ls="--"))
-    figure.set_label(f"A heat map of {name} over k1 and k2")
-    return figure
+    for sizes, colour, dashes in (chosen, "black", "-"), (best, ORANGE, "--"):
+        if sizes:
+            axes.add_patch(Rectangle(corner(sizes), 1, 1, fill=False, color=colour, lw=1.5, ls=dashes))
+    return described(axes, "A heat map of scores over k1 and k2")
 
 
-def shaded_table(axes: Axes, table: pd.DataFrame, span: float = 1) -> None:
-    """Percentages, lighter where higher, over at least `span` points."""
-    floor = min(np.nanquantile(table, 0.1), np.nanmax(table) - span)  # the poorest few would use up all the contrast
-    digits = ".1f" if len(table.columns) <= 10 else ".0f"
-    labels = {
-        "xticklabels": [plain(name, 6) for name in table],
-        "yticklabels": [plain(name, 10) for name in table.index],
-    }
+def shaded_table(axes: Axes, scores: Mapping[tuple, float], span: float = 1, most: int | None = None) -> pd.DataFrame:
+    """Scores by row and column, as percentages: lighter where higher, over at least `span` points."""
+    table = 100 * pd.Series(scores).unstack().iloc[:most, :most]
     sns.heatmap(
         table,
-        vmin=floor,
+        vmin=min(np.nanquantile(table, 0.1), np.nanmax(table) - span),  # the poorest few would use up all the contrast
         cmap="cividis",
         cbar=False,
         annot=True,
-        fmt=digits,
+        fmt=".1f" if len(table.columns) <= 10 else ".0f",
         annot_kws={"size": 6, "in_layout": False},
+        xticklabels=[plain(name, 6) for name in table],
+        yticklabels=[plain(name, 10) for name in table.index],
         ax=axes,
-        **labels,
     )
     axes.tick_params(length=0, rotation=0)
+    return table
 
 
 def ranking(methods: Sequence[Result], baseline: Result) -> Figure:
     """Each method's mAP with its interval, the first on top."""
-    figure, axes = canvas(0.55 + 0.155 * len(methods), 5.6)
+    axes = canvas(0.7 + 0.155 * len(methods), 5.6)
     axes.axvline(100 * baseline.scores.mean_ap, color="black", linewidth=0.6, linestyle=":")
     for place, method in enumerate(methods):
         colour = "black" if method is baseline else BLUE
         score = 100 * method.scores.mean_ap
-        axes.hlines(place, *100 * np.array(method.scores.interval()), color=colour)
+        axes.hlines(place, *np.multiply(100, method.scores.interval()), color=colour)
         axes.plot(score, place, "o", color=colour, clip_on=False)
         axes.text(1.07, place, f"{score:.1f}", transform=axes.get_yaxis_transform(), ha="right", va="center")
     axes.set_yticks(range(len(methods)), [plain(method.marked_label) for method in methods])
-    axes.set(xlabel="mAP (standard), %", ylim=(len(methods) - 0.4, -0.6))
     axes.grid(axis="x")
-    figure.set_label("Every method's mAP with its 95% interval, highest first")
-    return figure
+    axes.set(xlabel=MEAN_AP, ylim=(len(methods) - 0.4, -0.6))
+    return described(axes, "Every method's mAP with its 95% interval, highest first")
 
 
 def whitening_curve(by_axes: Mapping[int, Scores], baseline: Scores) -> Figure:
     """mAP against the number of whitened axes."""
-    figure, axes = canvas(1.9)
-    with_band(axes, {count: [scores] for count, scores in by_axes.items()}, "mAP", "whitened", 1)
+    axes = canvas(1.9)
+    with_band(axes, by_axes, "mAP", "whitened")
     axes.axhline(100 * baseline.mean_ap, color="black", linewidth=0.7, label="Euclidean")
-    axes.set(xscale="log", xlabel="leading axes kept", ylabel="mAP (standard), %")
-    _plain_log_ticks(axes.xaxis)
-    axes.legend(**ABOVE)
-    return figure
+    return finished(axes, "leading axes kept", MEAN_AP, xscale="log")
 
 
 def accuracy_against_time(methods: Mapping[str, Result]) -> Figure:
     """mAP against seconds, for the methods of a `Study.record`."""
-    figure, axes = canvas(3.0)
+    axes = canvas(3.0)
     for number, method in enumerate(methods.values()):
         look = series(number) | {
-            "linestyle": "none",
-            "fillstyle": "full" if number < len(COLOURS) else "none",
+            "linestyle": "",
             "markersize": 5,
+            "fillstyle": "full" if number < len(COLOURS) else "none",
         }
-        axes.vlines(method.seconds, *100 * np.array(method.scores.interval()), color=look["color"], linewidth=0.6)
         axes.plot(method.seconds, 100 * method.scores.mean_ap, label=plain(method.label, 28), **look)
-    axes.set(xscale="log", xlabel="seconds to fit, match and score", ylabel="mAP (standard), %")
-    axes.grid(axis="y")
-    _plain_log_ticks(axes.xaxis)
-    figure.legend(loc="outside lower center", ncols=2, columnspacing=1, handletextpad=0.2)
-    return figure
+        bars(axes, method.seconds, [method.scores.interval()])
+    return finished(axes, "seconds to fit, match and score", MEAN_AP, xscale="log")
 
 
-def with_band(axes: Axes, results: Mapping, measure: str, label: str, number: int) -> None:
-    means, bounds = [], []
-    for runs in results.values():
-        means.append(np.mean([mean_of(scores, measure) for scores in runs]))
-        bounds.append(interval(np.mean([scores.per_query(measure) for scores in runs], axis=0), runs[0].query_ids))
-    look = series(number)
-    axes.plot(list(results), 100 * np.array(means), label=label, **look)
-    axes.fill_between(list(results), *100 * np.transpose(bounds), color=look["color"], alpha=0.13, lw=0)
-    axes.grid(axis="y")
+def bars(axes: Axes, places: Array | float, intervals: Iterable[Any]) -> None:
+    """In the colour of the last line drawn."""
+    axes.vlines(places, *100 * np.transpose(intervals), color=axes.lines[-1].get_color(), linewidth=0.6)
 
 
-def _plain_log_ticks(*scales: Axis) -> None:
-    for scale in scales:
-        low, high = scale.get_view_interval()
-        scale.set_major_locator(LogLocator(subs=(1, 3) if high < 1000 * low else (1,)))
-        scale.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-        scale.set_minor_formatter(NullFormatter())
+def with_band(axes: Axes, results: Mapping, measure: str, label: str, number: int = 1) -> None:
+    """By place along the axis, `Scores`, or a list of them to average."""
+    points = []
+    for result in results.values():
+        runs = np.atleast_1d(result)
+        values = 100 * np.mean([scores.per_query(measure) for scores in runs], axis=0)
+        points.append((np.nanmean(values), *interval(values, runs[0].query_ids)))
+    means, low, high = np.transpose(points)
+    axes.plot(list(results), means, label=label, **series(number))
+    axes.fill_between(list(results), low, high, color=COLOURS[number], alpha=0.13, lw=0)

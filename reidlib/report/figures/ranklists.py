@@ -1,5 +1,6 @@
 """Figures of ranked images: photographs where there are any, else tiles labelled with identity and camera."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -17,11 +18,13 @@ from reidlib.methods.rerankers.reciprocal import averaged, list_length, reciproc
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.sparse import summing_to_one
 from reidlib.report.study import Study
-from reidlib.report.style import BLUE, COLUMN, GREY, ORANGE, PAGE, plain
+from reidlib.report.style import BLUE, COLUMN, GREY, ORANGE, PAGE, described, plain
 from reidlib.scoring.relevance import Relevance
 from reidlib.scoring.scores import Scores
 
 TALL, WIDE, GAP = 2.1, 0.86, 0.4  # an image's height and width, and the space after a query, in steps along a list
+LISTED = 10
+HEADROOM = 0.17  # inches, for the mark on synthetic data
 LIST_WIDTH = 12.2  # a query, ten results and a gap
 FRAMES = {  # colour, dashes and sign, so that colour is never the only cue
     "query": ("black", "-", ""),
@@ -47,78 +50,72 @@ def rank_lists(
     study: Study, rows: Sequence[tuple[int, Scores]], captions: Sequence[str] = (), across: int = 1
 ) -> Figure:
     """For each (query's row, `Scores`), the query and its first ten results; `across` such lists to a line."""
-    pitch = TALL + (0.75 if captions else 0.3)
-    figure, axes = _sheet(LIST_WIDTH * across - 0.8, len(rows) / across * pitch, COLUMN if across == 1 else PAGE)
-    figure.set_label("Queries, each with its ten nearest gallery images, marked right or wrong")
-    for number, (query, scores) in enumerate(rows):
-        left, top = LIST_WIDTH * (number % across), (number // across + 1) * pitch - TALL - 0.15
-        if captions:
-            axes.text(left, top - 0.15, plain(captions[number], 60))
-        _ranked_line(axes, study, query, scores.top[query], top, left)
-    return figure
+    axes = _lines(study, [(query, _listed(study, query, scores)) for query, scores in rows], captions, across)
+    return described(axes, "Queries, each with its ten nearest gallery images, marked right or wrong")
 
 
 def reranking_explained(study: Study, query: int, before: Scores, after: Scores, codes: Pipeline | csr_array) -> Figure:
     """One query's old and new order, and the `codes` that a k-reciprocal pipeline gives it and its first results."""
-    pool = Pool.of(study.query, study.gallery)
     if isinstance(codes, Pipeline):
-        k1, k2 = checked_sizes(codes.k1, codes.k2, len(pool))
-        graph = Graph(pool.space(), list_length(k1, k2))
+        space = Pool.of(study.query, study.gallery).space()
+        k1, k2 = checked_sizes(codes.k1, codes.k2, space.size)
+        graph = Graph(space, list_length(k1, k2))
         codes = averaged(graph, reciprocal_codes(graph, k1), k2)
-    queries = pool.first_gallery
-    pitch, risen = TALL + 0.8, after.top[query, 0]
-    figure, axes = _sheet(2 * LIST_WIDTH - 0.8, 3 * pitch, PAGE)
-    figure.set_label("One query's rank list before and after re-ranking, and the neighbour lists that changed it")
-    for left, caption, scores in [(0, "Before", before), (LIST_WIDTH, "After re-ranking", after)]:
-        axes.text(left, 0.45, caption, weight="bold")
-        _ranked_line(axes, study, query, scores.top[query], 0.65, left)
-    owners = {query: "the query", queries + risen: "the new first result"}
-    for place, row in enumerate(before.top[query], 1):
-        if row >= 0 and len(owners) < 4:
-            owners.setdefault(queries + row, f"old result {place}")
-    for number, (image, name) in enumerate(owners.items()):
-        left, top = LIST_WIDTH * (number % 2), 0.65 + pitch * (1 + number // 2)
+    old, new = _listed(study, query, before), _listed(study, query, after)
+    lines = {"Before": old, "After re-ranking": new}
+    owners = {query: "the query", new[1]: "the new first result"}
+    for place, image in enumerate(old):
+        owners.setdefault(image, f"old result {place}")
+    for image, name in list(owners.items())[:4]:
         own, code = summing_to_one(codes[[query, image]]).toarray()
-        overlap = f": overlap {np.minimum(own, code).sum():.2f}" if number else ""
-        axes.text(left, top - 0.2, f"Code of {name}{overlap}")
-        members = [member for member in np.argsort(-code, kind="stable")[:12] if code[member] and member != image]
-        for place, member in enumerate([image, *members][:11]):
-            split, row = (study.query, member) if member < queries else (study.gallery, member - queries)
-            kind = "query" if member == query else _relation(study, query, split, row)
-            _image(axes, study, split, row, kind, left + place + GAP if place else left, top)
-    return figure
+        overlap = "" if image == query else f": overlap {np.minimum(own, code).sum():.2f}"
+        members = [member for member in np.argsort(-code, kind="stable") if code[member] and member != image]
+        lines[f"Code of {name}{overlap}"] = [image, *members[:LISTED]]
+    axes = _lines(study, [(query, images) for images in lines.values()], list(lines), 2)
+    return described(axes, "One query's rank list before and after re-ranking, and the neighbour lists that changed it")
 
 
 def gallery_images(study: Study, captions: Mapping[int, object], kind: str = "wrong") -> Figure:
     """A line of gallery images, by row, each under its caption, and marked "wrong" or "right"."""
-    figure, axes = _sheet(10.1, TALL + 0.7, COLUMN)
-    figure.set_label(f"Gallery images that are {kind} matches")
+    axes = _sheet(10.1, TALL + 0.7, COLUMN)
     for place, (row, caption) in enumerate(captions.items()):
         axes.text(place + WIDE / 2, 0.4, plain(caption), ha="center")
         _image(axes, study, study.gallery, row, kind, place, 0.6)
-    return figure
+    return described(axes, f"Gallery images that are {kind} matches")
 
 
-def _sheet(width: float, height: float, inches: float) -> tuple[Figure, Axes]:
+def _first_gallery(study: Study) -> int:
+    return Pool.of(study.query, study.gallery).first_gallery
+
+
+def _listed(study: Study, query: int, scores: Scores) -> list[int]:
+    """The query and its first results, by their numbers in the pool."""
+    rows = scores.top[query, :LISTED]
+    return [query, *(_first_gallery(study) + rows[rows >= 0])]
+
+
+def _lines(study: Study, lines: list[tuple[int, list[int]]], captions: Sequence[str], across: int) -> Axes:
+    """Each line is a query's row, and images of the pool, which are marked by what they are to that query."""
+    pitch, first_gallery = TALL + (0.75 if captions else 0.3), _first_gallery(study)
+    axes = _sheet(LIST_WIDTH * across - 0.8, math.ceil(len(lines) / across) * pitch, COLUMN if across == 1 else PAGE)
+    for number, (query, images) in enumerate(lines):
+        left, top = LIST_WIDTH * (number % across), (number // across + 1) * pitch - TALL - 0.15
+        if captions:
+            axes.text(left, top - 0.15, plain(captions[number], 60))
+        for place, image in enumerate(images):
+            split, row = (study.query, image) if image < first_gallery else (study.gallery, image - first_gallery)
+            kind = "query" if image == query else Relevance(study.query[query], split[row]).relation(0, 0)
+            _image(axes, study, split, row, kind, left + place + GAP if place else left, top)
+    return axes
+
+
+def _sheet(width: float, height: float, inches: float) -> Axes:
     # Placed by hand: an automatic layout would measure every one of hundreds of frames and labels.
     tall = inches * height / width
-    figure = Figure((inches, tall + 0.15))
-    axes = figure.add_axes((0.005, 0, 0.99, tall / (tall + 0.15)))
+    axes = Figure((inches, tall + HEADROOM)).add_axes((0.005, 0, 0.99, tall / (tall + HEADROOM)))
     axes.set(xlim=(-0.1, width), ylim=(height, 0))
     axes.set_axis_off()
-    return figure, axes
-
-
-def _ranked_line(axes: Axes, study: Study, query: int, ranked: Array, top: float, left: float) -> None:
-    _image(axes, study, study.query, query, "query", left, top)
-    for place, row in enumerate(ranked[ranked >= 0][:10]):
-        _image(
-            axes, study, study.gallery, row, _relation(study, query, study.gallery, row), left + place + 1 + GAP, top
-        )
-
-
-def _relation(study: Study, query: int, split: Split, row: int) -> str:
-    return Relevance(study.query[query], split[row]).relation(0, 0)
+    return axes
 
 
 def _image(axes: Axes, study: Study, split: Split, row: int, kind: str, left: float, top: float) -> None:

@@ -22,7 +22,9 @@ def has_tex() -> bool:
 
 
 def build_pdf(folder: Path) -> None:
-    """Built in a scratch copy: TeX's litter stays out of the output, and odd characters out of its path."""
+    """If there is TeX. In a scratch copy: its litter stays out of the output, and odd characters out of its path."""
+    if not has_tex():
+        return
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch, "report")
         shutil.copytree(folder, work, ignore=shutil.ignore_patterns("*.ipynb", "*.json", "*.html"))

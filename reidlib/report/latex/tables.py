@@ -2,19 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from reidlib.report.results import original
 from reidlib.report.results.claims import check_claims
-from reidlib.report.results.findings import Findings, gap_interval
-from reidlib.report.results.prose import points, seconds
-from reidlib.scoring.compare import TESTED, Comparison, Difference, percentages
+from reidlib.report.results.findings import BASELINE, Findings, gap_interval
+from reidlib.report.results.prose import points, seconds, size_of
+from reidlib.scoring.compare import TESTED, Comparison, percentages
 from reidlib.scoring.markup import escape
 from reidlib.scoring.scores import AP_KINDS, MEASURES, heading
-from reidlib.scoring.table import Table as PlainTable
+from reidlib.scoring.table import Table
 
 SIGNS = {"better": " ▲", "worse": " ▼"}
-HEADLINE = ("rank1", "rank5", "rank10", "mAP")
+FEWER_MEASURES = {"results": ("rank1", "rank5", "rank10", "mAP"), "ablation": TESTED}
+AP_COLUMNS = [*((kind, "mAP") for kind in AP_KINDS), ("standard", "mINP")]
 # N images, of which Q are queries and G the gallery; T training images; D dimensions; C clusters; P components.
 COMPLEXITY = {
     "euclidean": "QGD",
@@ -28,12 +29,13 @@ COMPLEXITY = {
 }
 
 
-class Score(NamedTuple):
+@dataclass
+class Score:
     """A cell with a percentage, its interval, and perhaps a verdict."""
 
     value: str
     bounds: str
-    verdict: str = ""
+    verdict: Any = None
 
     def __str__(self) -> str:
         return f"{self.value} [{self.bounds}]{SIGNS.get(self.verdict, '')}"
@@ -43,25 +45,13 @@ class Score(NamedTuple):
         return rf"\cell{{{escape(self.value)}}}{{{escape(self.bounds)}}}{{{sign}}}"
 
 
-@dataclass(frozen=True, repr=False)
-class Table(PlainTable):
-    against: str = "the first row"  # what its verdicts compare with
-
-    def for_page(self, title: str, is_prose: bool) -> dict[str, Any]:
-        """mAP comes first, where a phone shows it."""
-        order = sorted(range(len(self.header)), key=lambda n: n > 0 and not self.header[n].startswith("mAP"))
-        header, *rows = ([str(row[n]) for n in order] for row in (self.header, *self.rows))
-        return vars(self) | {"title": title, "is_prose": is_prose, "header": header, "rows": rows}
-
-
 def all_tables(findings: Findings) -> dict[str, Table]:
-    tables = {"data": _data(findings)} | {name: _scores(findings, name) for name in findings.rows}
+    tables = {name: _scores(findings, name) for name in findings.rows}
     if findings.with_own_camera_last:
         tables["own_camera"] = _own_camera(findings, findings.with_own_camera_last)
-    claims = [
-        [n, claim.quoted, claim.found + claim.timed, claim.verdict] for n, claim in enumerate(check_claims(findings), 1)
-    ]
+    claims = [[c.number, c.quoted, c.found + c.timed, c.verdict] for c in check_claims(findings)]
     return tables | {
+        "data": _data(findings),
         "ap_kinds": _ap_kinds(findings),
         "complexity": _complexity(findings),
         "claims": Table(["", "The original study (quoted)", "This run", "Verdict"], claims, columns="rLLl"),
@@ -81,20 +71,18 @@ def _data(findings: Findings) -> Table:
 
 def _scores(findings: Findings, table: str) -> Table:
     names = findings.rows[table]
-    measures = {"results": HEADLINE, "ablation": TESTED}.get(table, MEASURES)
+    measures = FEWER_MEASURES.get(table, MEASURES)
     header = ["", *(heading(measure, "standard") for measure in measures)]
-    rows: list[list[Any]] = []
+    rows = []
     for name in names:
         method = findings.methods[name]
-        verdicts = {} if name == names[0] else {m: d.verdict for m, d in findings.compared(name, names[0]).items()}
-        rows.append(
-            [method.marked_label, *(Score(*percentages(method.scores, m), verdicts.get(m, "")) for m in measures)]
-        )
+        verdicts = {measure: found.verdict for measure, found in findings.compared(name, names[0]).items()}
+        row = [method.marked_label, *(Score(*percentages(method.scores, m), verdicts.get(m)) for m in measures)]
+        if table == "results":
+            row.append(" / ".join(original.QUOTED.get(f"{name}/{measure}", "–") for measure in TESTED))
+        rows.append(row)
     if table == "results":
         header.append("Quoted top-1 / mAP")
-        for name, row in zip(names, rows, strict=True):
-            quoted = original.SCORES.get(name)
-            row.append(" / ".join(quoted.get(measure, "–") for measure in TESTED) if quoted else "")
     return Table(header, rows, _caveats(findings, names))
 
 
@@ -104,36 +92,27 @@ def _caveats(findings: Findings, names: list[str]) -> str:
 
 
 def _own_camera(findings: Findings, last: Comparison) -> Table:
-    def cells(scores: Any, baseline: Any, gain: Difference | None) -> list[Any]:
+    def cells(scores: Any, baseline: Any, gain: Any) -> list[Any]:
         low, high = gap_interval(scores, baseline)
         bounds = "n/a" if math.isnan(low) else f"{points(low)}, {points(high)}"
-        return [
-            f"{100 * scores.mean_ap:.1f}",
-            Score(points(gain.size, gain.verdict), bounds, gain.verdict) if gain else "",
-        ]
+        return [f"{100 * scores.mean_ap:.1f}", gain and Score(size_of(gain), bounds, gain.verdict)]
 
-    plain = findings.methods["euclidean"].scores
+    plain = findings.methods[BASELINE].scores
     rows = []
     for name in findings.ranking():
         method = findings.methods[name]
-        if method.scores.own_camera_last:
-            gain = fair_gain = None
-            if name != "euclidean":
-                gain = findings.compared(name, "euclidean", printed=True)["mAP"]
-                fair_gain = last.printed(name, "mAP")
-            fair = cells(method.scores.own_camera_last, plain.own_camera_last, fair_gain)
-            rows.append([method.marked_label, *cells(method.scores, plain, gain), *fair])
-    header = ["", "mAP", "Gain", "Own camera last", "Gain"]
-    return Table(header, rows, _caveats(findings, findings.ranking()), "lclcl", "Euclidean distance")
+        gain, left = ("", "") if name == BASELINE else (findings.compared(name)["mAP"], last.printed(name))
+        fair = cells(method.scores.own_camera_last, plain.own_camera_last, left)
+        rows.append([method.marked_label, *cells(method.scores, plain, gain), *fair])
+    return Table(["", "mAP", "Gain", "Own camera last", "Gain"], rows, _caveats(findings, findings.ranking()), "lclcl")
 
 
 def _ap_kinds(findings: Findings) -> Table:
-    columns = [*((kind, "mAP") for kind in AP_KINDS), ("standard", "mINP")]
-    methods = [findings.methods[name] for name in findings.rows["results"]]
-    rows = [
-        [m.label, *(Score(*percentages(m.scores.with_ap(ap), measure)) for ap, measure in columns)] for m in methods
-    ]
-    return Table(["", *(heading(measure, ap) for ap, measure in columns)], rows)
+    rows = []
+    for name in findings.rows.get("results", ()):
+        method = findings.methods[name]
+        rows.append([method.label, *(Score(*percentages(method.scores.with_ap(ap), m)) for ap, m in AP_COLUMNS)])
+    return Table(["", *(heading(measure, ap) for ap, measure in AP_COLUMNS)], rows)
 
 
 def _complexity(findings: Findings) -> Table:

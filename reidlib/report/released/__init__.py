@@ -53,8 +53,5 @@ class OldNames:
         return None
 
     def exec_module(self, old: ModuleType) -> None:
-        new = vars(import_module(f"reidlib.{MOVED[old.__name__]}"))
-        vars(old).update({name: value for name, value in new.items() if not name.startswith("__")})
-        vars(old).update({before: new[now] for before, now in RENAMED.items() if now in new})
-        if "Sweep" in new:
-            new["Sweep"].merit = new["Sweep"].accuracy
+        new = import_module(f"reidlib.{MOVED[old.__name__]}")
+        vars(old)["__getattr__"] = lambda name: getattr(new, RENAMED.get(name, name))

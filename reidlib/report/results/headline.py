@@ -2,10 +2,9 @@
 
 import math
 
-from reidlib.report.results.findings import Findings, gap_interval
-from reidlib.report.results.prose import points
+from reidlib.report.results.findings import BASELINE, Findings, gap_interval
+from reidlib.report.results.prose import points, size_of
 
-BASELINE = "euclidean"
 ONLY_FEATURES = (BASELINE, "unit-length", "rerank", "k-reciprocal", "nfc", "cheb-gr")  # no cameras or training set
 
 
@@ -15,22 +14,21 @@ def headline(findings: Findings) -> str:
     if winner == BASELINE:
         said = f"No method has a higher mAP than plain Euclidean distance, at {plain.mean_ap:.1%}."
     else:
-        gain = findings.compared(winner, BASELINE, printed=True)["mAP"]
+        gain = findings.compared(winner)["mAP"]
         low, high = gap_interval(best.scores, plain)
         bounds = "" if math.isnan(low) else f" (95% interval {points(low)} to {points(high)})"
         sure = "a clear gain" if gain.verdict == "better" else "which could be chance"
         said = (
             f"{best.label} has the highest mAP: {best.scores.mean_ap:.1%}, against {plain.mean_ap:.1%} for Euclidean "
-            f"distance. That is {points(gain.size, gain.verdict)} points{bounds}, {sure}."
+            f"distance. That is {size_of(gain)} points{bounds}, {sure}."
         )
         if findings.with_own_camera_last:
-            left = findings.with_own_camera_last.printed(winner, "mAP")
-            said += f" With the query's own camera ranked last for both, it is {points(left.size, left.verdict)}."
+            left = findings.with_own_camera_last.printed(winner)
+            said += f" With the query's own camera ranked last for both, it is {size_of(left)}."
     if rest and rest[0] != BASELINE:
-        lead = findings.compared(winner, rest[0], printed=True)["mAP"]
+        lead = findings.compared(winner, rest[0])["mAP"]
         sure = "clear" if lead.verdict == "better" else "not clear"
-        runner_up = findings.methods[rest[0]].label
-        said += f" Its lead over the next, {runner_up}, is {sure} ({points(lead.size, lead.verdict)})."
+        said += f" Its lead over the next, {findings.methods[rest[0]].label}, is {sure} ({size_of(lead)})."
     return said
 
 

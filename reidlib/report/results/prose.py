@@ -1,63 +1,68 @@
 """Verdicts in words. The notebooks and the LaTeX macros both say what this says."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from reidlib.scoring.compare import Difference, signed_points
+
+NOT_COMPARED = "could not be compared with {other} on this data"
+IN_MEAN_AP = {
+    "better": "gains {amount} points of mAP over {other}",
+    "worse": "falls {amount} mAP points below {other}",
+    "unclear": "is not clearly different from {other} in mAP ({size} points)",
+    "unavailable": NOT_COMPARED,
+}
 
 
 def points(difference: float, verdict: str = "unclear") -> str:
     return signed_points(difference, verdict).replace("-", "−")
 
 
+def size_of(difference: Difference) -> str:
+    return points(difference.size, difference.verdict)
+
+
 def seconds(duration: float) -> str:
     return f"{duration:,.0f}" if duration >= 9.95 else f"{duration:#.2g}"
 
 
-def _by_type(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.2g}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
-
-
-FORMATS: dict[str, Callable[[Any], str]] = {
-    "percent": "{:.1%}".format,
-    "points": lambda fraction: points(fraction).removeprefix("+"),
-    "signed points": points,
-    "": _by_type,
-}
-
-
 def formatted(value: Any, style: str) -> str:
-    """`style` is one of `FORMATS`, or a specification for Python's `format`."""
-    return FORMATS[style](value) if style in FORMATS else format(value, style)
+    """In one of the styles that `Study.note` describes."""
+    match style, value:
+        case "percent", _:
+            return f"{value:.1%}"
+        case "points", _:
+            return points(value).removeprefix("+")
+        case "signed points", _:
+            return points(value)
+        case "", float():
+            return f"{value:.2g}"
+        case "", int():
+            return f"{value:,}"
+    return format(value, style)
 
 
 def comparison_phrase(differences: Mapping[str, Difference], other: str) -> str:
     """What follows the first method's name in a sentence, calling the second `other`."""
     top1, mean_ap = differences["rank1"], differences["mAP"]
-    if mean_ap.verdict == "unavailable":
-        return f"could not be compared with {other} on this data"
-    in_top1 = f"in top-1 ({points(top1.size, top1.verdict)} points)"
-    in_map = f"in mAP ({points(mean_ap.size, mean_ap.verdict)} points)"
-    if top1.verdict == mean_ap.verdict == "unclear":
-        return f"shows no clear difference from {other} {in_top1} or {in_map}"
-    if top1.verdict == mean_ap.verdict:
-        return f"is {top1.verdict} than {other} {in_top1} and {in_map}"
-    if top1.verdict == "unclear":
-        return f"is {mean_ap.verdict} than {other} {in_map}, with no clear difference {in_top1}"
-    if mean_ap.verdict == "unclear":
-        return f"is {top1.verdict} than {other} {in_top1}, with no clear difference {in_map}"
-    return f"is {top1.verdict} than {other} {in_top1}, but {mean_ap.verdict} {in_map}"
+    match top1.verdict, mean_ap.verdict:
+        case _, "unavailable":
+            phrase = NOT_COMPARED
+        case "unclear", "unclear":
+            phrase = "shows no clear difference from {other} {in_top1} or {in_map}"
+        case "unclear", _:
+            phrase = "is {mean_ap.verdict} than {other} {in_map}, with no clear difference {in_top1}"
+        case _, "unclear":
+            phrase = "is {top1.verdict} than {other} {in_top1}, with no clear difference {in_map}"
+        case ("better", "better") | ("worse", "worse"):
+            phrase = "is {top1.verdict} than {other} {in_top1} and {in_map}"
+        case _:
+            phrase = "is {top1.verdict} than {other} {in_top1}, but {mean_ap.verdict} {in_map}"
+    in_top1, in_map = f"in top-1 ({size_of(top1)} points)", f"in mAP ({size_of(mean_ap)} points)"
+    return phrase.format(other=other, top1=top1, mean_ap=mean_ap, in_top1=in_top1, in_map=in_map)
 
 
 def in_mean_ap(difference: Difference, other: str) -> str:
     """Like `comparison_phrase`, but of mAP alone, and shorter."""
-    if difference.verdict == "unavailable":
-        return f"could not be compared with {other} on this data"
-    size = points(difference.size, difference.verdict)
-    if difference.verdict == "unclear":
-        return f"is not clearly different from {other} in mAP ({size} points)"
-    if difference.verdict == "better":
-        return f"gains {size[1:]} points of mAP over {other}"
-    return f"falls {size[1:]} mAP points below {other}"
+    size = size_of(difference)
+    return IN_MEAN_AP[difference.verdict].format(other=other, size=size, amount=size.lstrip("+−"))

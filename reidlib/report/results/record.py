@@ -1,9 +1,7 @@
 """What one notebook leaves in the run's folder for the summary."""
 
 import json
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,8 @@ from reidlib.scoring.storage import restore, store
 
 FORMAT_VERSION = 3
 SAME_MAP = 5e-4  # two runs of one method differ by less
+
+Pair = tuple[str, str]  # a method, and the one that it is compared with
 
 
 @dataclass
@@ -41,10 +41,9 @@ class Record:
     notes: dict[str, Any] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # a method or section, and why
     warnings: list[str] = field(default_factory=list)
-    pairs: list[tuple[str, str]] = field(default_factory=list)  # a method, and the one that it is compared with
+    pairs: list[Pair] = field(default_factory=list)
     formats: dict[str, str] = field(default_factory=dict)  # of those notes that have one
     figures: list[str] = field(default_factory=list)
-    data_name: str = ""
     labels: dict[str, str] = field(default_factory=dict)  # of what was skipped
 
     def require_own_names(self, notebook: str, others: dict[str, "Record"]) -> None:
@@ -54,19 +53,28 @@ class Record:
             taken |= (self.notes.keys() & other.methods) | (other.notes.keys() & self.methods)
             taken |= {n for n in self.notes.keys() & other.notes if _dump(self.notes[n]) != _dump(other.notes[n])}
             if not {notebook, owner} <= {*released.NOTEBOOKS}:  # these score a baseline again, at the study's setting
-                both = {n: (self.methods[n], other.methods[n]) for n in self.methods.keys() & other.methods}
-                taken |= {n for n, (a, b) in both.items() if abs(a.scores.mean_ap - b.scores.mean_ap) > SAME_MAP}
+                for name in self.methods.keys() & other.methods:
+                    if abs(self.methods[name].scores.mean_ap - other.methods[name].scores.mean_ap) > SAME_MAP:
+                        taken.add(name)
             if taken:
-                raise InputError(f"{notebook} uses the name {min(taken)!r}, which is taken by {owner}; choose another")
+                raise InputError(f"{notebook} and {owner} both use the name {min(taken)!r}; choose another in one")
 
-    def write(self, path: Path) -> None:
-        with replacing(path) as scratch:
+    def write(self, out: Path, notebook: str) -> None:
+        with replacing(out / f"records/{notebook}.json") as scratch:
             scratch.write_text(_dump({"format_version": FORMAT_VERSION, **vars(self)}), "utf-8")
+
+    def remove(self, out: Path, notebook: str) -> None:
+        """With its figures."""
+        for name in self.figures:
+            for kind in ("pdf", "png"):
+                (out / f"figures/{name}.{kind}").unlink(missing_ok=True)
+        (out / f"records/{notebook}.json").unlink()
 
     @classmethod
     def read(cls, path: Path) -> "Record":
         with reading(path):
             content = json.loads(path.read_text("utf-8"), object_hook=_from_json)
+            content.pop("data_name", None)  # which version 2 had
             version = content.pop("format_version")
             if version > FORMAT_VERSION:
                 raise InputError("written by a later reidlib; run its notebook again")
@@ -82,15 +90,6 @@ class Record:
 
 def records_in(out: Path) -> dict[str, Record]:
     return {path.stem: Record.read(path) for path in sorted((out / "records").glob("*.json"))}
-
-
-def remove_record(out: Path, notebook: str, but_figures: Collection[str] = ()) -> None:
-    path = out / "records" / f"{notebook}.json"
-    if path.exists():
-        for name, kind in product(Record.read(path).figures, ("pdf", "png")):
-            if name not in but_figures:
-                (out / "figures" / f"{name}.{kind}").unlink(missing_ok=True)
-        path.unlink()
 
 
 def _dump(content: Any) -> str:

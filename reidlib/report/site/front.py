@@ -18,20 +18,20 @@ from reidlib.explorer.pages import write_rank_lists
 from reidlib.methods.metrics import METRICS
 from reidlib.methods.rerankers import RERANKERS
 from reidlib.report.latex.pdf import has_tex
-from reidlib.report.results.headline import BASELINE, ONLY_FEATURES
+from reidlib.report.results.findings import BASELINE
+from reidlib.report.results.headline import ONLY_FEATURES
 from reidlib.report.results.record import Result, records_in
 from reidlib.report.schedule import Inputs
 from reidlib.report.site.notebooks import TEMPLATES, write_pages
+from reidlib.report.sources import notebooks_in
+from reidlib.report.steps import Steps
+
+SYNTHETIC = "synthetic.npz"
 
 
-def write_site(
-    run: Path, folder: Path, out: Path, notebooks: list[Path], inputs: Inputs, source: Path | None, loading: Any
-) -> None:
-    """From the files in `run`, write pages in `folder` that will lie in `out`.
-
-    The commands that they print read the data as the report did: from `source`, with the settings in `loading`.
-    """
-    results = json.loads((run / "results.json").read_bytes())
+def write_site(steps: Steps, results: dict[str, Any], inputs: Inputs, loading: dict[str, Any]) -> Path:
+    """The pages of the run so far, in a new folder. The commands that they print read the data as `loading` does."""
+    run, folder, out = steps.stage, steps.scratch / "site", steps.out
     records = records_in(run).values()
     recorded = ChainMap(*(record.methods for record in records))
     ranking = results["headline"]["ranking"]
@@ -43,8 +43,8 @@ def write_site(
         photos: Photos
         if inputs.data is None:
             dataset, photos = drawn_pedestrians()
-            source = out / "synthetic.npz"
-            dataset.save(folder / source.name)
+            dataset.save(folder / SYNTHETIC)
+            loading = {"path": out / SYNTHETIC}
         else:
             dataset = load(inputs.data)
             photos = inputs.images and PhotoFolder(inputs.images)
@@ -59,15 +59,15 @@ def write_site(
             tables=json.loads((run / "tables/tables.json").read_bytes()),
             runnable=[name for name in ranking if _has_command(recorded[name], baseline)],
             only_features=ONLY_FEATURES,
-            source=source,
             loading=loading,
             quote=shlex.quote,
             query=query,
             queries=described(Images(dataset.query, photos), page, [query]),
             gallery=described(Images(dataset.gallery, photos), page, [scores.top[query] for scores in shown.values()]),
-            notebooks=write_pages([run / "notebooks" / file.name for file in notebooks], folder / "notebooks"),
+            notebooks=write_pages(notebooks_in(run), folder / "notebooks"),
             has_pdf=has_tex(),
         )
+    return folder
 
 
 def _has_command(result: Result, baseline: Result) -> bool:

@@ -123,8 +123,6 @@ def by_first_match(scores: Scores) -> Bands:
 
 def wrong_appearances(scores: Scores, gallery: int) -> Array:
     """For each of the `gallery` images, in how many queries' top lists it stands as a wrong match."""
-    wrong = (scores.top >= 0) & (scores.match_counts > 0)[:, None]
-    query = np.repeat(np.arange(len(wrong)), scores.match_counts)
-    listed = scores.match_ranks <= scores.top.shape[1]
-    wrong[query[listed], scores.match_ranks[listed] - 1] = False
-    return np.bincount(scores.top[wrong], minlength=gallery)
+    lists = scores.top[scores.match_counts > 0]
+    rightly = np.compress(scores.match_ranks <= lists.shape[1], scores.match_rows)
+    return np.bincount(lists[lists >= 0], minlength=gallery) - np.bincount(rightly, minlength=gallery)

@@ -10,30 +10,27 @@ from reidlib.data.files import replacing
 
 
 class Choice(NamedTuple):
-    data: Any = None  # a path, or the arguments of `load`
-    images: str | None = None
-    out: str | None = None
-
-    def remember(self) -> None:
-        with replacing(_file()) as scratch:
-            scratch.write_text(json.dumps(self, default=str), "utf-8")
+    data: Any  # a path, or the arguments of `load`
+    images: Any
+    out: str
 
 
 def chosen(data: Any, images: Any, out: Any, is_first: bool) -> Choice:
     """With absolute paths. A notebook that names no data, and no folder of its own, follows the first."""
-    if isinstance(data, str | os.PathLike):
-        data = _absolute(data)
-        if not Path(data).exists():
-            raise InputError(f"{data}: no such file or folder; a relative path starts from the notebook's folder")
-    own = Choice(data, images and _absolute(images), _absolute(out or _file().parent))
+    own = Choice(_absolute(data), _absolute(images), _absolute(out or _file().parent))
+    if isinstance(own.data, str) and not Path(own.data).exists():
+        raise InputError(f"{own.data}: no such file or folder; a relative path starts from the notebook's folder")
     if is_first or not _file().exists():
         return own
-    first = Choice(*json.loads(_file().read_text("utf-8")))
+    first = Choice(*[*json.loads(_file().read_bytes()), own.out][:3])  # an earlier release stored no folder
     if out and own.out != first.out:
         return own
-    if data:
-        return own._replace(out=first.out or own.out)
-    return Choice(first.data, own.images or first.images, first.out or own.out)
+    return own._replace(out=first.out) if data else first._replace(images=own.images or first.images)
+
+
+def remember(choice: Choice) -> None:
+    with replacing(_file()) as scratch:
+        scratch.write_text(json.dumps(choice, default=str))
 
 
 def _file() -> Path:
@@ -41,5 +38,5 @@ def _file() -> Path:
     return Path(os.environ.get("REIDLIB_OUT") or "../build/lab", "chosen-data.json").expanduser()
 
 
-def _absolute(path: Any) -> str:
-    return str(Path(path).expanduser().absolute())
+def _absolute(given: Any) -> Any:
+    return str(Path(given).expanduser().absolute()) if isinstance(given, str | os.PathLike) else given

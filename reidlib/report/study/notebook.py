@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import io
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -18,7 +19,7 @@ from matplotlib.figure import Figure
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, collected_warnings
-from reidlib.data.dataset import Dataset, Split, digest
+from reidlib.data.dataset import Dataset, Split, digest, distinct_splits
 from reidlib.data.load import load
 from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.data.synthetic import drawn_pedestrians
@@ -26,9 +27,9 @@ from reidlib.methods.pipeline import Pipeline, run, settings, why_not
 from reidlib.methods.pool import Pool
 from reidlib.report import released, style
 from reidlib.report.results.prose import comparison_phrase, formatted
-from reidlib.report.results.record import Record, Result, records_in, remove_record
+from reidlib.report.results.record import Record, Result, records_in
 from reidlib.report.study.analysis import census
-from reidlib.report.study.choice import chosen
+from reidlib.report.study.choice import chosen, remember
 from reidlib.scoring.compare import TESTED, Comparison
 from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.protocol import Protocol
@@ -45,7 +46,7 @@ class Study:
     """One notebook's view of a run: its data, and a record of what it found, from which the report is made.
 
     Names of methods, notes and figures are shared by all notebooks, so one that another has taken is refused.
-    Nothing reaches the report until `save`.
+    Opening it removes what the notebook recorded before, and nothing reaches the report until `save`.
 
     Parameters
     ----------
@@ -95,35 +96,36 @@ class Study:
     ) -> None:
         style.apply()
         self.notebook = notebook
-        self.record = Record("")
         self._table = table
         first = first or notebook == released.NOTEBOOKS[0]
         choice = chosen(data, images, out, first)
-        self.out = Path(str(choice.out))
-        self._photos = PhotoFolder(Path(choice.images)) if choice.images else None
-        if choice.data is None:
-            self.name = "synthetic pedestrians"
-            self.data, self._drawings = drawn_pedestrians()
-        else:
-            source = choice.data if isinstance(choice.data, Mapping) else {"path": choice.data}
-            self.name = Path(source["path"]).name.removesuffix(".npz")
-            self._drawings = {}
-            with self._recording_warnings():
-                self.data = load(**source)
+        self.out = Path(choice.out)
+        self._photos = choice.images and PhotoFolder(Path(choice.images))
+        with collected_warnings() as messages:
+            if choice.data is None:
+                self.name = "synthetic pedestrians"
+                self.data, self._drawings = drawn_pedestrians()
+            else:
+                source = choice.data if isinstance(choice.data, Mapping) else {"path": choice.data}
+                self.name = Path(source["path"]).name.removesuffix(".npz")
+                self.data, self._drawings = load(**source), {}
         self.query, self.gallery, self.train = self.data.query, self.data.gallery, self.data.train
-        self.record.data_hash = digest(self.data)
+        self.record = Record(digest(self.data))
+        self._warn(*messages)
         if first:
             Scorer(self.query, self.gallery)  # only data that can be scored replaces the last choice
-            choice.remember()
-            for other in records_in(self.out).keys() - self._on_this_data():
-                remove_record(self.out, other)
+            remember(choice)
+        self._others = {}
+        for name, record in records_in(self.out).items():
+            is_current = record.data_hash == self.record.data_hash
+            if name == notebook or (first and not is_current):
+                record.remove(self.out, name)
+            elif is_current:
+                self._others[name] = record
 
     def __repr__(self) -> str:
-        tested = f"{len(self.query):,} queries, {len(self.gallery):,} gallery"
-        if self.data.one_pool:
-            tested = f"one pool of {len(self.gallery):,} test"
-        width = self.query.features.shape[1]
-        return f"{self.name}: {tested} and {len(self.train or ()):,} training images of {width:,} numbers each"
+        sizes = ", ".join(f"{split} {images!r}" for split, images in distinct_splits(self.data).items())
+        return f"{self.name}: {sizes}"
 
     def census(self) -> pd.DataFrame:
         """Count each split's images, people, cameras and junk, and record what the paper says of the data."""
@@ -148,8 +150,8 @@ class Study:
         def cut(*splits: Split) -> list[Split]:
             return sample_people(list(splits), SAMPLE_TO) if sum(map(len, splits)) > SAMPLE_ABOVE else list(splits)
 
-        tested = cut(self.gallery) if self.data.one_pool else cut(self.query, self.gallery)
-        train = cut(self.train)[0] if self.train else None
+        tested = cut(*dict.fromkeys([self.query, self.gallery]))  # one pool is both
+        train = self.train and cut(self.train)[0]
         if tested[-1] is self.gallery and train is self.train:
             return self.data
         images = sum(map(len, tested))
@@ -212,10 +214,11 @@ class Study:
             alone = alone or method == Pipeline(metric=method.metric)
             used = settings(method)
         started = started or time.perf_counter()
-        with self._recording_warnings():
+        with collected_warnings() as messages:
             scorer = Scorer(data.query, data.gallery, Protocol(top=TOP, own_camera_last=pool.cameras is not None))
             scores = scorer.score(run(method, pool) if isinstance(method, Pipeline) else method(), leaks_checked=True)
         seconds = time.perf_counter() - started
+        self._warn(*messages)
         if label in self.scores(*self.record.methods):
             label = f"{label} ({name})"
         table = table or self._table or released.undeclared_table(self.notebook, name)
@@ -252,7 +255,7 @@ class Study:
         shown = [(label[a], label[b]) for a, b in pairs if a in label and b in label]
         if baseline not in label or not shown:
             return
-        scores = self.scores(baseline, *(name for pair in pairs for name in pair))
+        scores = self.scores(baseline, *chain(*pairs))
         table = Comparison(scores, label[baseline], [(name, label[baseline]) for name in list(scores)[1:]] + shown)
         display(table)
         lines = []
@@ -291,7 +294,7 @@ class Study:
         `description` is for readers who cannot see it. By default it is the figure's label, or made from its axes'.
         """
         if self.data.synthetic:
-            style.mark_as_synthetic(figure)
+            figure.suptitle("synthetic data", x=0.995, ha="right", color=style.GREY, size=7, style="italic")
         png = io.BytesIO()
         figure.savefig(png, dpi=SCREEN_DPI)
         if name:
@@ -299,7 +302,7 @@ class Study:
             self.record.figures.append(name)
             folder = self.out / "figures"
             folder.mkdir(parents=True, exist_ok=True)
-            figure.set_layout_engine("none")  # laid out once is enough
+            figure.set_layout_engine(None)  # laid out once is enough
             figure.savefig(folder / f"{name}.pdf", dpi=PRINT_DPI, metadata={"CreationDate": None})
             (folder / f"{name}.png").write_bytes(png.getvalue())
         plotted = "; ".join(f"{a.get_ylabel()} against {a.get_xlabel()}" for a in figure.axes if a.get_xlabel())
@@ -308,7 +311,7 @@ class Study:
     def picture(self, split: Split, row: int) -> Array | None:
         """The image's photograph, of shape (height, width, 3), or None if there is none to show."""
         name = "" if split.files is None else str(split.files[row])
-        if self._photos is None:
+        if not self._photos:
             return self._drawings.get(name)
         try:
             path = self._photos.find(name)
@@ -322,27 +325,12 @@ class Study:
         return None
 
     def save(self) -> None:
-        """Write the record, in place of this notebook's last one and of the figures that only that one had."""
+        """Write the record, for the summary notebook to read."""
         self.record.require_own_names(self.notebook, self._others)
-        self.record.data_name = self.name
-        remove_record(self.out, self.notebook, but_figures=self.record.figures)
-        self.record.write(self.out / "records" / f"{self.notebook}.json")
+        self.record.write(self.out, self.notebook)
 
-    def _on_this_data(self) -> dict[str, Record]:
-        return {name: r for name, r in records_in(self.out).items() if r.data_hash == self.record.data_hash}
-
-    @cached_property
-    def _others(self) -> dict[str, Record]:
-        return {name: record for name, record in self._on_this_data().items() if name != self.notebook}
-
-    @contextmanager
-    def _recording_warnings(self) -> Iterator[None]:
-        with collected_warnings() as messages:
-            yield
+    def _warn(self, *messages: str) -> None:
         for message in messages:
-            self._warn(message)
-
-    def _warn(self, message: str) -> None:
-        if message not in self.record.warnings:
-            self.record.warnings.append(message)
-            print(f"Warning: {message}")
+            if message not in self.record.warnings:
+                self.record.warnings.append(message)
+                print(f"Warning: {message}")

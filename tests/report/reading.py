@@ -1,9 +1,28 @@
-"""Running the commands that a report's front page prints."""
+"""Reading a finished report as its user would."""
 
 import json
 import shlex
+import shutil
+import subprocess
 
+import pytest
 from bs4 import BeautifulSoup
+
+from reidlib.report.latex import pdf
+
+needs_tex = pytest.mark.skipif(not pdf.has_tex(), reason="TeX is not installed")
+
+
+def results(out):
+    return json.loads((out / "results.json").read_text("utf-8"))
+
+
+def prose(out):
+    if not (pdf.has_tex() and shutil.which("pdftotext")):
+        pytest.skip("reading the report needs TeX and pdftotext")
+    text = subprocess.check_output(["pdftotext", "-raw", out / "report.pdf", "-"], encoding="utf-8")
+    assert "??" not in text
+    return " ".join(text.replace("-\n", "").split())
 
 
 def run_printed_commands(out, cli):
