@@ -36,12 +36,9 @@ def run(options: Namespace) -> None:
         warn(HELD_OUT)  # so that the report says it too
         return held_out(data)[0]
 
-    images, has_features = options.images, not (options.data and is_photographs(options.data))
-    if not has_features:
-        images = images or options.data
-    elif options.data and (options.data / "images_cuhk03").is_dir():
-        images = images or options.data / "images_cuhk03"
+    images, is_embedded = options.images, options.data and is_photographs(options.data)
+    if options.data and not images:
+        beside = options.data if is_embedded else options.data / "images_cuhk03"
+        images = beside if beside.is_dir() else None
     source = options.source or PACKAGED
-    run_report(
-        {"path": options.data, **loading}, images, source, options.out, options.fresh, None if has_features else embed
-    )
+    run_report({"path": options.data, **loading}, images, source, options.out, options.fresh, is_embedded and embed)

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import nbformat
@@ -38,7 +39,7 @@ class Kernel(KernelManager):
         self._client = super().client(**options)  # papermill leaves it open, as the kernel is not its own
         return self._client
 
-    def execute(self, path: Path, parameters: Mapping[str, Any]) -> nbformat.NotebookNode:
+    def execute(self, path: Path, parameters: Mapping) -> nbformat.NotebookNode:
         with reading(path):  # given a path, papermill would read braces in it as a template
             notebook = nbformat.read(path, as_version=4)
         notebook.cells.append(nbformat.v4.new_code_cell("get_ipython().reset()"))  # the next starts without variables
@@ -50,9 +51,8 @@ class Kernel(KernelManager):
             if error.ename == "KeyboardInterrupt":
                 raise KeyboardInterrupt from None
             # Counting from 1 and leaving out the injected cell cancel each other.
-            opening = error.source.strip().splitlines()[0][:LONGEST_OPENING]
-            problem = " ".join(f"{error.ename}: {error.evalue}".split())[:LONGEST_PROBLEM]
-            raise InputError(f"{path.name}, cell {error.cell_index} ({opening} …): {problem}") from None
+            opening, problem = shorten(error.source, LONGEST_OPENING), shorten(error.evalue, LONGEST_PROBLEM)
+            raise InputError(f"{path.name}, cell {error.cell_index} ({opening}): {error.ename}: {problem}") from None
         except DeadKernelError:
             raise InputError(f"{path.name}: the kernel died, most often for lack of memory") from None
         finally:
@@ -62,7 +62,7 @@ class Kernel(KernelManager):
         return notebook
 
 
-def store(notebook: nbformat.NotebookNode, path: Path, parameters: Mapping[str, Any]) -> None:
+def store(notebook: nbformat.NotebookNode, path: Path, parameters: Mapping) -> None:
     """The run's scratch folder will be gone, so the stored notebook gets `parameters` with which it can run again."""
     for cell in notebook.cells:
         if "injected-parameters" in cell.metadata.get("tags", ()):

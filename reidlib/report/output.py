@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import signal
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -66,6 +67,11 @@ def _refuse_others_files(out: Path, names: Iterable[str]) -> None:
 def _written(out: Path) -> dict[str, str]:
     with reading(out / MANIFEST):
         return dict(json.loads((out / MANIFEST).read_bytes())) if (out / MANIFEST).exists() else {}
+
+
+def copy_file(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)  # not copy2: an installed package's files may be read-only
 
 
 def file_hashes(folder: Path) -> dict:

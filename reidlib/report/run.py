@@ -2,21 +2,19 @@
 
 import json
 import os
-import shutil
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from reidlib.checks.errors import InputError, collected_warnings, warn
-from reidlib.data.dataset import Dataset, digest
+from reidlib.data.dataset import digest
 from reidlib.data.files import path_from
 from reidlib.data.leaks import same_day_note
 from reidlib.data.load import load
 from reidlib.data.photos import PhotoFolder
 from reidlib.methods.pool import Pool
 from reidlib.report.latex.pdf import WITHOUT_TEX, build_pdf, has_tex
-from reidlib.report.output import staged
+from reidlib.report.output import copy_file, staged
 from reidlib.report.results.record import Record
 from reidlib.report.schedule import Inputs, run_notebooks
 from reidlib.report.sources import completed, tell
@@ -26,11 +24,11 @@ from reidlib.scoring.evaluate import Scorer
 EMBEDDED = "embedded.npz"
 LONGEST_NAME = 250  # bytes, which with ".npz" is what file systems allow
 
+Loading = dict[str, Any]  # the arguments of `load`
 
-def run_report(
-    loading: dict[str, Any], images: Any, source: Path, out: Path, fresh: bool, embed: Callable[[], Dataset] | None
-) -> None:
-    """`loading` has the arguments of `load`. If its path is a folder of photographs, `embed()` gives the data."""
+
+def run_report(loading: Loading, images: Any, source: Path, out: Path, fresh: bool, embed: Any) -> None:
+    """If the path in `loading` is a folder of photographs, `embed()` gives the data."""
     notebooks, prose = completed(source.absolute())
     if out.resolve() in (source.resolve(), prose.resolve()):
         raise InputError(f"{out} holds the study's source; choose another --out")
@@ -45,13 +43,16 @@ def run_report(
             tell("No data was given, so this run uses synthetic pedestrians.")
         run_notebooks(notebooks, inputs, steps)
         results = json.loads((stage / "results.json").read_bytes())
-        _copy_prose(prose, stage)
+        for file in filter(Path.is_file, prose.rglob("[!.]*")):
+            if not (stage / file.relative_to(prose)).exists():  # an old figure or table must not replace this run's
+                copy_file(file, stage / file.relative_to(prose))
         typesetting = beside.submit(build_pdf, stage)
         key = key_of(inputs.key, steps.done, has_tex(), loading, out)
         if not steps.reused("site", key):
             from reidlib.report.site.front import write_site  # slow to import
 
-            steps.adopt("site", key, write_site(steps, results, inputs, loading))
+            write_site(steps, results, inputs, loading)
+            steps.adopt("site", key)
         typesetting.result()
         steps.save()
     for warning in results["warnings"]:
@@ -60,7 +61,7 @@ def run_report(
     print(f"Wrote {written}, from synthetic data" if results["data"]["synthetic"] else f"Wrote {written}")
 
 
-def _read(loading: dict[str, Any], images: Any, steps: Steps, embed: Any) -> tuple[Inputs, dict[str, Any]]:
+def _read(loading: Loading, images: Any, steps: Steps, embed: Any) -> tuple[Inputs, Loading]:
     """Read the data once, and refuse it now if it cannot be scored. The notebooks load a native copy.
 
     It also gives the arguments with which `load` can read the data after the run.
@@ -88,11 +89,3 @@ def _read(loading: dict[str, Any], images: Any, steps: Steps, embed: Any) -> tup
 
     lasting = {"data": {key: stored(loading[key]) for key in loading}, "out": "../lab", "images": stored(images)}
     return Inputs(lasting, key_of(name, record, photographs), native, images and images.absolute()), loading
-
-
-def _copy_prose(prose: Path, stage: Path) -> None:
-    for file in prose.rglob("[!.]*"):
-        target = stage / file.relative_to(prose)
-        if file.is_file() and not target.exists():  # an old figure or table must not replace this run's
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, target)  # not copy2: an installed package's files may be read-only

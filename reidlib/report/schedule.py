@@ -2,7 +2,6 @@
 
 import shutil
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from contextlib import suppress
 from itertools import groupby
@@ -33,28 +32,24 @@ def run_notebooks(notebooks: list[Notebook], inputs: Inputs, steps: Steps) -> No
 
     Any other runs alone, after and upon all that come before it.
     """
-    warm: list[Any] = []  # kernels that have run only sealed notebooks, and spare the next such one its imports
-
-    def done(notebook: Notebook, how: str) -> None:
-        tell(f"[{len(steps.done)}/{len(notebooks)}] {notebook.path.stem}: {how}")
-
+    warm: list = []  # kernels that have run only sealed notebooks, and spare the next such one its imports
     try:
         for _, batch in groupby(notebooks, lambda notebook: notebook.is_independent or notebook):
             stale = {}
             for notebook in batch:
                 key = notebook.key(inputs.key, inputs.lasting, notebook.is_independent or steps.done)
-                if steps.reused(notebook.path.stem, key):
-                    done(notebook, "unchanged")
+                if steps.reused(notebook.name, key):
+                    tell(f"{notebook.name}: unchanged")
                 else:
                     stale[notebook] = key
             if stale:
-                _run_together(stale, inputs, steps, warm, done)
+                _run_together(stale, inputs, steps, warm)
     finally:
         for kernel in warm:
             kernel.shutdown_kernel(now=True)
 
 
-def _run_together(stale: dict[Notebook, str | None], inputs: Inputs, steps: Steps, warm: list, done: Callable) -> None:
+def _run_together(stale: dict, inputs: Inputs, steps: Steps, warm: list) -> None:
     from reidlib.report.execute import Kernel, store  # Jupyter is slow to import
 
     data_bytes = inputs.data.stat().st_size if inputs.data else 0
@@ -63,9 +58,9 @@ def _run_together(stale: dict[Notebook, str | None], inputs: Inputs, steps: Step
     environment["REIDLIB_OUT"] = str(steps.scratch / "lab")  # so that they follow no choice made in JupyterLab
     lock = Lock()
 
-    def run(notebook: Notebook) -> tuple[Notebook, Path, float]:
+    def run(notebook: Notebook) -> Notebook:
         started = time.perf_counter()
-        folder = steps.scratch / notebook.path.stem
+        folder = steps.scratch / notebook.name
         folder.mkdir()
         if not notebook.is_independent:
             shutil.copytree(steps.stage, folder, dirs_exist_ok=True)
@@ -80,7 +75,8 @@ def _run_together(stale: dict[Notebook, str | None], inputs: Inputs, steps: Step
             else:
                 kernel.shutdown_kernel(now=True)
         store(executed, folder / "notebooks" / notebook.path.name, inputs.lasting)
-        return notebook, folder, time.perf_counter() - started
+        tell(f"{notebook.name}: {time.perf_counter() - started:.0f} s")
+        return notebook
 
     others = set(psutil.Process().children())
     with ThreadPoolExecutor(workers) as executor:
@@ -88,9 +84,8 @@ def _run_together(stale: dict[Notebook, str | None], inputs: Inputs, steps: Step
         running = [executor.submit(run, notebook) for notebook in reversed(stale)]
         try:
             for future in as_completed(running):
-                notebook, folder, seconds = future.result()
-                steps.adopt(notebook.path.stem, stale[notebook], folder)
-                done(notebook, f"{seconds:.0f} s")
+                notebook = future.result()
+                steps.adopt(notebook.name, stale[notebook])
         finally:
             executor.shutdown(wait=False, cancel_futures=True)
             while wait([future for future in running if not future.cancelled()], timeout=0.1).not_done:

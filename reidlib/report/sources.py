@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
 from reidlib.checks.errors import InputError, reading
+from reidlib.report.output import copy_file
 from reidlib.report.steps import PACKAGE, key_of, signatures
 
 PATTERNS = ("notebooks/[0-9][0-9]_*.ipynb", "report/*.tex", "report/*.bib", "report/sections/*.tex")
@@ -21,7 +21,7 @@ SEAL = "reidlib_code"  # in the metadata of our own notebooks: a key of the code
 
 class Notebook:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.name = path, path.stem
         with reading(path):
             content = json.loads(path.read_bytes())
             self.text = "\n".join("".join(cell["source"]) for cell in content["cells"])
@@ -76,17 +76,17 @@ def completed(source: Path) -> tuple[list[Notebook], Path]:
 
 def copy_sources(target: Path, bare: bool = False) -> None:
     """A bare copy has, of the notebooks, only the first, one for the user's methods, and the summary."""
-    files = {target / path.relative_to(PACKAGED): path for pattern in PATTERNS for path in PACKAGED.glob(pattern)}
+    originals = {path for pattern in PATTERNS for path in PACKAGED.glob(pattern)}
+    files = {}
     if bare:
-        experiments = notebooks_in(PACKAGED)[1:-1]
-        files = {copy: path for copy, path in files.items() if path not in experiments}
+        originals -= set(notebooks_in(PACKAGED)[1:-1])
         files[target / "notebooks" / STARTER.name] = STARTER
+    files |= {target / path.relative_to(PACKAGED): path for path in originals}
     for copy in filter(Path.exists, sorted(files)):
         raise InputError(f"{copy} exists; copy into another folder")
     for copy, path in files.items():
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, copy)
+        copy_file(path, copy)
 
 
 def tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    sys.stderr.write(f"{message}\n")  # in one piece, as several threads may

@@ -3,18 +3,19 @@
 import glob
 import hashlib
 import json
-import shutil
-import sys
+import platform
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from reidlib.report.output import file_hash, file_hashes
+from reidlib.report.output import copy_file, file_hash, file_hashes
 
 STATE = ".reidlib-steps.json"
 PACKAGES = ("numpy", "scipy", "scikit-learn", "pandas", "matplotlib", "seaborn", "papermill", "nbconvert")
 PACKAGE = Path(__file__).parents[1]
+
+Step = Any  # its "key", and the hash of each file that it "wrote"
 
 
 class Steps:
@@ -24,10 +25,10 @@ class Steps:
         self.out = out
         self.stage = stage
         self.scratch = stage.parent
-        self.done: dict[str, dict[str, Any]] = {}
+        self.done: dict[str, Step] = {}
         code = [file_hash(path) for path in sorted(PACKAGE.rglob("*.*")) if path.suffix != ".pyc"]
-        self._software = key_of(code, sys.version, list(map(version, PACKAGES)))
-        self._last: dict[str, Any] = {}
+        self._software = key_of(code, versions())
+        self._last = {}
         if not fresh:
             with suppress(OSError, ValueError, KeyError, TypeError):  # without a record of it, everything runs
                 self._last = json.loads((out / STATE).read_bytes())[self._software]
@@ -42,26 +43,30 @@ class Steps:
         self._add(name, step, self.out)
         return True
 
-    def adopt(self, name: str, key: str | None, folder: Path) -> None:
-        """Take what a step wrote in its own folder, where that differs from what the run has so far."""
+    def adopt(self, name: str, key: str | None) -> None:
+        """Take what a step wrote in its own folder of `scratch`, where that differs from what the run has so far."""
+        folder = self.scratch / name
         wrote = dict(file_hashes(folder).items() - file_hashes(self.stage).items())
         self._add(name, {"key": key, "wrote": wrote}, folder)
 
     def save(self) -> None:
         (self.stage / STATE).write_text(json.dumps({self._software: self.done}))
 
-    def _add(self, name: str, step: dict[str, Any], folder: Path) -> None:
+    def _add(self, name: str, step: Step, folder: Path) -> None:
         for file in step["wrote"]:
-            (self.stage / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(folder / file, self.stage / file)
+            copy_file(folder / file, self.stage / file)
         self.done[name] = step
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
 
 
 def key_of(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def signatures(folder: Path, pattern: str = "**") -> dict[str, tuple[int, int, int]]:
+def signatures(folder: Path, pattern: str = "**") -> dict[str, tuple]:
     """The size and times of what matches the pattern, and of everything in a folder that does."""
     found = {}
     for wanted in pattern, str(Path(pattern, "**")):

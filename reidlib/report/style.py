@@ -8,6 +8,7 @@ import seaborn as sns
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from reidlib.report.fonts import font_with
 
@@ -17,8 +18,7 @@ FONT_SCALE = 0.79  # of seaborn's sizes for a paper, which gives 7.5 points
 # Okabe and Ito's colours, which stay apart in colour blindness; markers and dashes repeat what they say.
 BLUE, ORANGE, GREEN, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#555555"
 COLOURS = ("#000000", BLUE, ORANGE, GREEN, PINK, SKY)
-MARKERS = "osD^vP"
-DASHES = ("-", "--", "-.", ":", "-", "--")
+SERIES = list(cycler(color=COLOURS, marker="osD^vP", linestyle=["-", "--", "-.", ":", "-", "--"]))
 LOOK = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -58,9 +58,8 @@ def described(axes: Axes, description: str) -> Any:
     return axes.figure
 
 
-def series(number: int) -> dict[str, Any]:
-    number %= len(COLOURS)
-    return {"color": COLOURS[number], "marker": MARKERS[number], "linestyle": DASHES[number]}
+def series(number: int) -> dict:
+    return SERIES[number % len(SERIES)]
 
 
 def plain(text: object, longest: int = 40) -> str:

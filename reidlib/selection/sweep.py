@@ -24,7 +24,8 @@ IMAGES_PER_PERSON, MOST_STRETCH = 10, 3
 USUAL_LAMBDA = 0.3
 LAMBDAS = tuple(tenths / 10 for tenths in range(11))
 
-Sizes = tuple[int, int]
+Sizes = tuple[int, int]  # k1 and k2
+Values = tuple[int, ...]  # of one of them
 
 
 class Accuracy(NamedTuple):
@@ -35,8 +36,8 @@ class Accuracy(NamedTuple):
 
 
 class Grid(NamedTuple):
-    k1: tuple[int, ...] = K1_GRID
-    k2: tuple[int, ...] = K2_GRID
+    k1: Values = K1_GRID
+    k2: Values = K2_GRID
 
     @classmethod
     def around(cls, ids: Array) -> "Grid":
@@ -44,7 +45,7 @@ class Grid(NamedTuple):
         _, person, images = np.unique(ids[~is_junk(ids)], return_inverse=True, return_counts=True)
         stretch = float(np.clip(np.median(images[person]) / IMAGES_PER_PERSON, 1, MOST_STRETCH))
 
-        def stretched(sizes: tuple[int, ...]) -> tuple[int, ...]:
+        def stretched(sizes: Values) -> Values:
             return sizes[0], *(round(stretch * size) for size in sizes[1:])
 
         return cls(stretched(K1_GRID), stretched(K2_GRID))
@@ -56,25 +57,31 @@ class Grid(NamedTuple):
         return sizes[0] in (self.k1[0], self.k1[-1]) or sizes[1] == self.k2[-1]
 
 
+USUAL_GRID = Grid()
+
+
 class Sweep:
     """Scores at any setting up to the grid's largest, from one neighbour search of each problem."""
 
-    def __init__(self, problems: Sequence[Problem], grid: Grid | None = None, device: Device = HOST) -> None:
+    def __init__(self, problems: Sequence[Problem], grid: Grid = USUAL_GRID, device: Device = HOST) -> None:
         self.problems = problems
-        self._grid = grid or Grid()
-        length = list_length(self._grid.k1[-1], self._grid.k2[-1])
-        self._graphs = [Graph(Pool.of(*problem, device=device).space(), length) for problem in problems]
-        self._codes = cache(lambda k1: [reciprocal_codes(graph, k1) for graph in self._graphs])
-        self._scores: dict[tuple[int, int, float], list[Scores]] = {}
+        self._grid = grid
+        length = list_length(grid.k1[-1], grid.k2[-1])
+        graphs = [Graph(Pool.of(*problem, device=device).space(), length) for problem in problems]
+        codes = cache(reciprocal_codes)
+
+        @cache
+        def reranked(k1: int, k2: int, lambda_value: float) -> list[Scores]:
+            return [
+                score(problem, jaccard_blocks(graph, averaged(graph, codes(graph, k1), k2), lambda_value))
+                for problem, graph in zip(problems, graphs, strict=True)
+            ]
+
+        self._reranked = reranked
 
     def scores(self, k1: int, k2: int, lambda_value: float = USUAL_LAMBDA) -> list[Scores]:
         """One for each problem."""
-        if (k1, k2, lambda_value) not in self._scores:
-            self._scores[k1, k2, lambda_value] = [
-                score(problem, jaccard_blocks(graph, averaged(graph, codes, k2), lambda_value))
-                for problem, graph, codes in zip(self.problems, self._graphs, self._codes(k1), strict=True)
-            ]
-        return self._scores[k1, k2, lambda_value]
+        return self._reranked(k1, k2, lambda_value)
 
     def accuracy(self, k1: int, k2: int, lambda_value: float = USUAL_LAMBDA) -> Accuracy:
         """The mean over the problems, rounded so that equal scores tie."""
@@ -87,9 +94,9 @@ class Sweep:
         return {sizes: self.accuracy(*sizes) for sizes in product(*self._grid)}
 
 
-def climb(accuracy: Callable[[int, int], Accuracy], start: Sizes, grid: Grid | None = None) -> list[Sizes]:
+def climb(accuracy: Callable[[int, int], Accuracy], start: Sizes, grid: Grid = USUAL_GRID) -> list[Sizes]:
     """The path from `start` to a local peak, moving to the best of eight neighbours while that is better."""
-    k1s, k2s = grid or Grid()
+    k1s, k2s = grid
     path = [start]
     while True:
         row, column = k1s.index(path[-1][0]), k2s.index(path[-1][1])

@@ -19,11 +19,11 @@ from reidlib.selection.validation import hardened, hardening_strength, score, sp
 from reidlib.work.devices import named
 
 MIDDLING_K1, MIDDLING_K2 = 9, 3  # a tie goes to the setting nearest these
-HARDENING_SEEDS = 3
+HARDENING_SEEDS = range(3)
 
 
 def tune(
-    validation: Split, gallery: Split | None = None, *, grid: Sequence[Sequence[int]] | None = None, device: Any = None
+    validation: Split, gallery: Split | None = None, *, grid: Sequence | None = None, device: Any = None
 ) -> Tuning:
     """Choose k1, k2 and λ for `rerank` on labelled images. Give it other people than those that you will test on.
 
@@ -62,20 +62,18 @@ def tune(
     cells = Grid.around(data.gallery.ids) if grid is None else _checked_grid(grid)
     checked_sizes(cells.k1[-1], cells.k2[-1], len(data.query) + len(data.gallery))
     problem = (data.query, data.gallery) if gallery else split_training(data.query)
-    sweeps = {"as it is": Sweep([problem], grid=cells, device=named(device))}
+    problems = {"as it is": [problem]}
     strength = 0.0 if gallery else hardening_strength(data.query)
     if strength:
-        harder = [split_training(hardened(data.query, strength, seed)) for seed in range(HARDENING_SEEDS)]
-        sweeps["made harder"] = Sweep(harder, grid=cells, device=named(device))
-    return Tuning(sweeps, cells, strength)
+        problems["made harder"] = [split_training(hardened(data.query, strength, seed)) for seed in HARDENING_SEEDS]
+    return Tuning({name: Sweep(problems[name], cells, named(device)) for name in problems}, cells, strength)
 
 
-def _checked_grid(grid: Sequence[Sequence[int]]) -> Grid:
+def _checked_grid(grid: Sequence) -> Grid:
     if len(grid) != 2 or not all(np.ndim(sizes) == 1 and len(sizes) for sizes in grid):
         raise InputError("grid must be two lists: the values of k1, and those of k2")
-    k1s = {as_count(size, "k1") for size in grid[0]}
-    k2s = {as_count(size, "k2") for size in grid[1]}
-    return Grid(tuple(sorted(k1s)), tuple(sorted(k2s)))
+    k1s, k2s = (tuple(sorted({as_count(size, "each k1 and k2") for size in sizes})) for sizes in grid)
+    return Grid(k1s, k2s)
 
 
 class Tuning:

@@ -77,7 +77,7 @@ def hardening_strength(train: Split) -> float:
     return strength
 
 
-def sample_people(splits: list[Split], images: int, seed: int = 0) -> list[Split]:
+def sample_people(splits: list[Split], images: int) -> list[Split]:
     """The splits, cut down to about that many images by keeping random identities of the first one whole.
 
     Other images, such as distractors and junk, are kept in the same proportion.
@@ -86,7 +86,7 @@ def sample_people(splits: list[Split], images: int, seed: int = 0) -> list[Split
     sizes = np.bincount(np.concatenate(people))
     if sizes.sum() <= images:
         return splits
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     share = images / sizes.sum()
     order = rng.permutation(np.unique(people[0][~is_junk(splits[0].ids)]))
     fitting = np.searchsorted(np.cumsum(sizes[order]), share * sizes[order].sum(), "right")

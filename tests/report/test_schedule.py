@@ -36,7 +36,7 @@ def run(tmp_path, capsys):
             done = steps.Steps(tmp_path / "out", stage, fresh)
             run_notebooks(list(map(Notebook, sorted(tmp_path.glob("*.ipynb")))), Inputs({}, data), done)
             done.save()
-        return "".join(sorted(re.findall(r"\] (\w+): \d+ s", capsys.readouterr().err)))
+        return "".join(sorted(re.findall(r"(\w+): \d+ s", capsys.readouterr().err)))
 
     return ran
 

@@ -33,7 +33,7 @@ def test_a_metric_and_a_reranker_of_ones_own_and_a_flag_that_outlasts_the_run(tm
     def ran():
         status, _, err = cli("report", tmp_path / "a.npz", "--out", out, "--source", source, "--ignore-cameras")
         assert status == 0, err
-        return sorted(re.findall(r"\] (\w+): \d+ s", err))
+        return sorted(re.findall(r"(\w+): \d+ s", err))
 
     assert ran() == ["01_data", "10_mine", "99_summary"]
     found = results(out)

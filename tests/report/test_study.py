@@ -90,8 +90,8 @@ def test_a_number_prints_as_declared(notebook):
 @pytest.mark.parametrize(
     "take",
     [
-        lambda study: study.note(count=2),
-        lambda study: study.note(plain=2),
+        lambda study: (study.note(count=2), study.save()),
+        lambda study: (study.note(plain=2), study.save()),
         lambda study: study.show("curve", Figure()),
         lambda study: (study.score("plain", "Plain", METHODS["learnt"]), study.save()),
     ],

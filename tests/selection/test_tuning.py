@@ -93,7 +93,7 @@ def test_tune_calls_a_tie_a_tie_and_takes_the_middling_setting():
         (lambda data: {"validation": None}, "no training set"),
         (lambda data: {"validation": data}, "takes a Split"),
         (lambda data: {"validation": data.train[:3]}, "fewer than 4 identities"),
-        (lambda data: {"validation": data.train, "grid": [[0, 5], [1]]}, "k1 must be a whole number"),
+        (lambda data: {"validation": data.train, "grid": [[0, 5], [1]]}, "each k1 and k2 must be a whole number"),
         (lambda data: {"validation": data.train, "grid": [[5], []]}, "two lists"),
         (lambda data: {"validation": data.train, "grid": [5, 1]}, "two lists"),
     ],

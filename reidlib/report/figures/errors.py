@@ -17,10 +17,9 @@ SHOWN_SHARE = 0.995  # of the wrong pairs, whose far tail would squeeze the rest
 
 def camera_pairs(pairs: Mapping[tuple, Scores]) -> Figure:
     """The mAP of each pair of cameras that `Scores.by` gives, for the first 16."""
-    axes = canvas()
+    axes = canvas(2.3)
     mean_aps = {pair: scores.mean_ap for pair, scores in pairs.items()}
-    table = shaded_table(axes, mean_aps, 30, MOST_CAMERAS)  # a wide span, so that a small difference looks small
-    axes.figure.set_figheight(min(1.1 + 0.22 * len(table), 2.8))
+    shaded_table(axes, mean_aps, 30, MOST_CAMERAS)  # a wide span, so that a small difference looks small
     axes.set(title="mAP, %", xlabel="the match's camera", ylabel="the query's camera")
     return described(axes, "A table of mAP for each pair of a query's camera and its match's")
 

@@ -20,7 +20,8 @@ def points(coordinates: Array, names: Sequence[str], title: str, links: Array | 
     """Named points in a plane, coloured by their names' first letters. An arrow runs from i to j if `links[i, j]`."""
     axes = canvas(LESSON / 2, LESSON)
     people = [name[0] for name in names]
-    sns.scatterplot(x=coordinates[:, 0], y=coordinates[:, 1], hue=people, style=people, s=40, legend=False, ax=axes)
+    x, y = coordinates.T
+    sns.scatterplot(x=x, y=y, hue=people, style=people, s=40, legend=False, ax=axes)
     for name, point in zip(names, coordinates, strict=True):
         axes.annotate(name, point, xytext=(4, 3), textcoords="offset points")
     for start, end in () if links is None else coordinates[np.argwhere(links)]:

@@ -1,7 +1,6 @@
 """Figures of scores. Bars and bands are 95% intervals."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from reidlib.report.results.record import Result
 from reidlib.report.style import BLUE, COLOURS, COLUMN, GREY, ORANGE, PAGE, canvas, described, finished, plain, series
 from reidlib.scoring.scores import Scores
 from reidlib.scoring.uncertainty import interval
-from reidlib.selection.sweep import Accuracy, Sizes
+from reidlib.selection.sweep import Sizes
 
 MEAN_AP = "mAP (standard), %"
 MARKED_RANKS = np.array([1, 5, 10, 15, 20])
@@ -53,7 +52,7 @@ def lambda_curves(by_lambda: Mapping[float, Sequence[Scores]], chosen: float | N
 
 
 def heat_maps(
-    grids: Mapping[str, Mapping[Sizes, Accuracy]],
+    grids: Mapping[str, dict],
     chosen: Sizes | None,
     paths: Sequence[list[Sizes]] = (),
     measure: str = "top1",
@@ -66,7 +65,7 @@ def heat_maps(
         axes.invert_yaxis()
         axes.set(title=f"{title}: {'top-1' if measure == 'top1' else 'mAP'}, %", xlabel="$k_1$", ylabel="$k_2$")
 
-    def corner(sizes: Sizes) -> tuple[int, int]:
+    def corner(sizes: Sizes) -> tuple:
         return table.columns.get_loc(sizes[0]), table.index.get_loc(sizes[1])
 
     for path in paths:
@@ -102,12 +101,9 @@ def ranking(methods: Sequence[Result], baseline: Result) -> Figure:
     axes = canvas(0.7 + 0.155 * len(methods), 5.6)
     axes.axvline(100 * baseline.scores.mean_ap, color="black", linewidth=0.6, linestyle=":")
     for place, method in enumerate(methods):
-        colour = "black" if method is baseline else BLUE
-        score = 100 * method.scores.mean_ap
-        axes.hlines(place, *np.multiply(100, method.scores.interval()), color=colour)
-        axes.plot(score, place, "o", color=colour, clip_on=False)
-        axes.text(1.07, place, f"{score:.1f}", transform=axes.get_yaxis_transform(), ha="right", va="center")
-    axes.set_yticks(range(len(methods)), [plain(method.marked_label) for method in methods])
+        axes.hlines(place, *np.multiply(100, method.scores.interval()))
+        axes.plot(100 * method.scores.mean_ap, place, "o", color=BLUE, clip_on=False)
+    axes.set_yticks(range(len(methods)), [f"{plain(m.marked_label)} {m.scores.mean_ap:7.1%}" for m in methods])
     axes.grid(axis="x")
     axes.set(xlabel=MEAN_AP, ylim=(len(methods) - 0.4, -0.6))
     return described(axes, "Every method's mAP with its 95% interval, highest first")
@@ -135,7 +131,7 @@ def accuracy_against_time(methods: Mapping[str, Result]) -> Figure:
     return finished(axes, "seconds to fit, match and score", MEAN_AP, xscale="log")
 
 
-def bars(axes: Axes, places: Array | float, intervals: Iterable[Any]) -> None:
+def bars(axes: Axes, places: Array | float, intervals: list) -> None:
     """In the colour of the last line drawn."""
     axes.vlines(places, *100 * np.transpose(intervals), color=axes.lines[-1].get_color(), linewidth=0.6)
 

@@ -123,14 +123,15 @@ def _image(axes: Axes, study: Study, split: Split, row: int, kind: str, left: fl
     middle = left + WIDE / 2
     picture = study.picture(split, row)
     if picture is None:
-        axes.add_artist(Rectangle((left, top), WIDE, TALL, color=colour, alpha=0.1, linewidth=0))
         camera = "" if split.cameras is None else "\ncam " + plain(split.cameras[row], 4)
         axes.text(
             middle, top + 0.82, plain(split.ids[row], 8) + camera, size=5.5, rotation=90, ha="center", va="center"
         )
     else:
         axes.imshow(picture, extent=(left, left + WIDE, top + TALL, top), aspect="auto", interpolation="none")
-    axes.add_artist(Rectangle((left, top), WIDE, TALL, fill=False, color=colour, linestyle=dashes, linewidth=1.2))
+    axes.add_artist(
+        Rectangle((left, top), WIDE, TALL, fill=picture is None, fc=(colour, 0.1), ec=colour, ls=dashes, lw=1.2)
+    )
     if sign:
         badge = {"boxstyle": "square,pad=0.08", "color": colour}
         axes.text(middle, top + TALL - 0.24, sign, color="white", size=6.5, ha="center", va="center", bbox=badge)

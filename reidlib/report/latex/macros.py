@@ -4,6 +4,7 @@ import re
 from itertools import permutations
 from typing import Any
 
+from reidlib.report import released
 from reidlib.report.results import original
 from reidlib.report.results.claims import FAILS, HOLDS, UNKNOWN, check_claims
 from reidlib.report.results.findings import BASELINE, Findings
@@ -16,6 +17,8 @@ from reidlib.scoring.scores import MEASURES, Scores, mean_of
 OTHER = "THEOTHER"  # stands for \theother, which escaping would spoil
 KEY = re.compile(r"[\w/. -]+", re.ASCII)  # any other name is still in the tables, but LaTeX could not look it up
 
+Texts = dict[str, str]  # by the key that the prose uses
+
 
 def macros(findings: Findings) -> str:
     texts = {key: escape(text) for key, text in (_recorded(findings) | _concluded(findings)).items()}
@@ -24,13 +27,13 @@ def macros(findings: Findings) -> str:
     return "\n".join(["% Generated from the run's records.", *lines, ""]).replace(OTHER, r"\theother{}")
 
 
-def _recorded(findings: Findings) -> dict[str, str]:
+def _recorded(findings: Findings) -> Texts:
     texts = {f"ran/{name}": "" for name in findings.notebooks}
     texts |= {f"skipped/{name}": reason for name, reason in findings.skipped.items()}
     texts |= {f"quoted/{key}": figure for key, figure in original.QUOTED.items()}
     texts |= _value("warnings", "; ".join(findings.warnings) or None)
     for name, value in findings.notes.items():
-        texts |= _value(name, value, findings.formats.get(name, ""))
+        texts |= _value(name, value, findings.formats.get(name) or released.undeclared_format(name))
     for name, method in findings.methods.items():
         texts |= _value(name, method.scores)
         texts[f"{name}/seconds"] = seconds(method.seconds)
@@ -38,34 +41,30 @@ def _recorded(findings: Findings) -> dict[str, str]:
     return texts
 
 
-def _concluded(findings: Findings) -> dict[str, str]:
+def _concluded(findings: Findings) -> Texts:
     texts = {"headline": headline(findings)}
     for name, against in permutations(findings.methods | findings.skipped, 2):
         differences = findings.compared(name, against)
         texts[f"{name}/{against}/in mAP"] = in_mean_ap(differences["mAP"], OTHER)
         texts[f"{name}/{against}"] = comparison_phrase(differences, OTHER)
-        texts |= {f"{name}/{against}/{measure}/{found.verdict}": "" for measure, found in differences.items()}
+        texts[f"{name}/{against}/mAP/{differences['mAP'].verdict}"] = ""
     for use, name in leaders(findings).items():
         best = findings.methods[name]
         texts[f"best/{use}"] = best.label
         texts[f"best/{use}/mAP"] = f"{best.scores.mean_ap:.1%}"
         texts |= _value(f"best/{use}/caveat", best.caveat or None)
         if name != BASELINE:
-            texts[f"best/{use}/gain"] = in_mean_ap(findings.compared(name)["mAP"], "the baseline")
-    last = findings.with_own_camera_last
-    for name in findings.ranking():
-        scores = findings.methods[name].scores.own_camera_last
-        if last and scores:
-            texts[f"own camera last/{name}/mAP"] = f"{scores.mean_ap:.1%}"
-            if name != BASELINE:
-                texts[f"own camera last/{name}"] = in_mean_ap(last.printed(name), "the baseline")
+            texts[f"best/{use}/gain"] = in_mean_ap(findings.gain(name), "the baseline")
+    for name, (scores, gain) in findings.own_camera_last.items():
+        texts[f"own camera last/{name}/mAP"] = f"{scores.mean_ap:.1%}"
+        texts[f"own camera last/{name}"] = in_mean_ap(gain, "the baseline")
     verdicts = [claim.verdict for claim in check_claims(findings)]
     for key, verdict in {"holding": HOLDS, "failing": FAILS, "unknown": UNKNOWN}.items():
         texts[f"claims/{key}"] = str(verdicts.count(verdict))
     return texts
 
 
-def _value(name: str, value: Any, style: str = "") -> dict[str, str]:
+def _value(name: str, value: Any, style: str = "") -> Texts:
     """False and None define nothing, which is what \\ifresult tests."""
     if isinstance(value, Scores):
         texts = {name: "", f"{name}/summary": value.summary}

@@ -30,9 +30,11 @@ def build_pdf(folder: Path) -> None:
         shutil.copytree(folder, work, ignore=shutil.ignore_patterns("*.ipynb", "*.json", "*.html"))
         engine = "-xelatex" if _given_fonts(work) else "-pdf"
         command = f"latexmk -norc {engine} -no-shell-escape -interaction=nonstopmode -halt-on-error -file-line-error"
-        run = subprocess.run([*command.split(), "report.tex"], cwd=work, stdin=subprocess.DEVNULL, capture_output=True)
+        run = subprocess.run(
+            [*command.split(), "report.tex"], cwd=work, input="", capture_output=True, errors="replace"
+        )
         if run.returncode:
-            log = (run.stdout + run.stderr).decode(errors="replace")
+            log = run.stdout + run.stderr
             fault = re.search(r"^(?:! |\S+:\d+: ).*(?:\n.*){0,2}", log, re.MULTILINE)
             raise InputError("LaTeX failed: " + " ".join((fault[0] if fault else log[-LOG_TAIL:]).split()))
         shutil.copyfile(work / "report.pdf", folder / "report.pdf")

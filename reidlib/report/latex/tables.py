@@ -1,16 +1,15 @@
 """The report's tables, which become LaTeX or HTML."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from reidlib.report.results import original
 from reidlib.report.results.claims import check_claims
-from reidlib.report.results.findings import BASELINE, Findings, gap_interval
-from reidlib.report.results.prose import points, seconds, size_of
-from reidlib.scoring.compare import TESTED, Comparison, percentages
+from reidlib.report.results.findings import BASELINE, Findings, gap_bounds
+from reidlib.report.results.prose import seconds, size_of
+from reidlib.scoring.compare import TESTED, Difference, percentages
 from reidlib.scoring.markup import escape
-from reidlib.scoring.scores import AP_KINDS, MEASURES, heading
+from reidlib.scoring.scores import AP_KINDS, MEASURES, Scores, heading
 from reidlib.scoring.table import Table
 
 SIGNS = {"better": " ▲", "worse": " ▼"}
@@ -47,8 +46,8 @@ class Score:
 
 def all_tables(findings: Findings) -> dict[str, Table]:
     tables = {name: _scores(findings, name) for name in findings.rows}
-    if findings.with_own_camera_last:
-        tables["own_camera"] = _own_camera(findings, findings.with_own_camera_last)
+    if findings.own_camera_last:
+        tables["own_camera"] = _own_camera(findings)
     claims = [[c.number, c.quoted, c.found + c.timed, c.verdict] for c in check_claims(findings)]
     return tables | {
         "data": _data(findings),
@@ -91,19 +90,18 @@ def _caveats(findings: Findings, names: list[str]) -> str:
     return " ".join(f"† {caveat}" for caveat in caveats if caveat)
 
 
-def _own_camera(findings: Findings, last: Comparison) -> Table:
-    def cells(scores: Any, baseline: Any, gain: Any) -> list[Any]:
-        low, high = gap_interval(scores, baseline)
-        bounds = "n/a" if math.isnan(low) else f"{points(low)}, {points(high)}"
-        return [f"{100 * scores.mean_ap:.1f}", gain and Score(size_of(gain), bounds, gain.verdict)]
+def _own_camera(findings: Findings) -> Table:
+    def cells(scores: Scores, baseline: Scores, gain: Difference) -> list:
+        bounds = ", ".join(gap_bounds(scores, baseline)) or "n/a"
+        return [f"{100 * scores.mean_ap:.1f}", "" if name == BASELINE else Score(size_of(gain), bounds, gain.verdict)]
 
-    plain = findings.methods[BASELINE].scores
+    plain, (plain_last, _) = findings.methods[BASELINE].scores, findings.own_camera_last[BASELINE]
     rows = []
-    for name in findings.ranking():
+    for name, (last, left) in findings.own_camera_last.items():
         method = findings.methods[name]
-        gain, left = ("", "") if name == BASELINE else (findings.compared(name)["mAP"], last.printed(name))
-        fair = cells(method.scores.own_camera_last, plain.own_camera_last, left)
-        rows.append([method.marked_label, *cells(method.scores, plain, gain), *fair])
+        rows.append(
+            [method.marked_label, *cells(method.scores, plain, findings.gain(name)), *cells(last, plain_last, left)]
+        )
     return Table(["", "mAP", "Gain", "Own camera last", "Gain"], rows, _caveats(findings, findings.ranking()), "lclcl")
 
 

@@ -27,9 +27,9 @@ MOVED = {
 }
 RENAMED = {"Merit": "Accuracy", "obstacle": "why_not"}
 
-# Those notebooks do not declare the table of a method, the format of a number, or one of the prose's comparisons.
+# Those notebooks do not declare the table of a method, the format of a number, or every comparison of the prose.
 NOTEBOOKS = ("01_data", "02_baselines", "03_mahalanobis_pca", "04_reranking", "05_tuning", "06_beyond")
-PAIRS = [("mahalanobis", "standardised")]
+PAIRS = [("unit-length", "euclidean"), ("k-reciprocal", "euclidean"), ("mahalanobis", "standardised")]
 FORMATS = {"tuning_gap": "points", "top1_lead": "signed points", "top20_lead": "signed points"}
 
 

@@ -90,7 +90,7 @@ def _low_covariance(findings: Findings, name: str) -> Outcome:
     """Without correlations, Mahalanobis distance would be the same as standardising."""
     correlation = findings.notes["mean_correlation"]
     found = f"The mean absolute correlation is {correlation:.2f}."
-    if any(findings.compared(kind)["mAP"].verdict == "better" for kind in (name, "pca-mahalanobis")):
+    if any(findings.gain(kind).verdict == "better" for kind in (name, "pca-mahalanobis")):
         return f"{found} At least one of the two does help here.", FAILS
     differences = findings.compared(name, "standardised")
     found += f" With none, Mahalanobis would equal standardising; it {comparison_phrase(differences, 'that')}."

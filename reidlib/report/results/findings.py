@@ -1,18 +1,22 @@
 """Every notebook's record, gathered into the report's tables and their verdicts."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from reidlib.checks.errors import InputError
 from reidlib.report import released
+from reidlib.report.results.prose import Differences, as_printed, points
 from reidlib.report.results.record import Pair, Record, records_in
 from reidlib.scoring.compare import TESTED, Comparison, Difference
 from reidlib.scoring.scores import Scores
 from reidlib.scoring.uncertainty import interval
 
 BASELINE = "euclidean"
+NO_GAIN = Difference("unclear", 0)
 
 
 class Findings(Record):
@@ -61,22 +65,26 @@ class Findings(Record):
         """Those pairs, as one family."""
         return Comparison({name: self.methods[name].scores for name in chain(*pairs)}, pairs[0][1], pairs)
 
-    def compared(self, name: str, against: str = BASELINE) -> dict[str, Difference]:
+    def compared(self, name: str, against: str) -> Differences:
         """In top-1 and mAP, as printed. A pair that no notebook declared is tested by itself."""
         if (name, against) not in self.tests and (against, name) in self.tests:
             return {measure: found.reversed() for measure, found in self.compared(against, name).items()}
         try:
-            test = self.tests.get((name, against)) or self.tested((name, against))
+            return as_printed(self.tests.get((name, against)) or self.tested((name, against)), name, against)
         except (KeyError, InputError):  # one was left out, or was scored on a sample
             return dict.fromkeys(TESTED, Difference("unavailable"))
-        return {measure: test.printed(name, measure, against) for measure in TESTED}
+
+    def gain(self, name: str, against: str = BASELINE) -> Difference:
+        return self.compared(name, against)["mAP"]
 
     @cached_property
-    def with_own_camera_last(self) -> Comparison | None:
-        """Every ranked method against Euclidean distance, as one family. None without cameras."""
-        last = {name: self.methods[name].scores.own_camera_last for name in self.ranking()}
-        found = {name: scores for name, scores in last.items() if scores}
-        return Comparison(found, BASELINE) if found == last else None
+    def own_camera_last(self) -> dict[str, Any]:
+        """Each ranked method's `Scores` on those terms, and its gain over the baseline's. Without cameras, none."""
+        last: dict = {name: self.methods[name].scores.own_camera_last for name in self.ranking()}
+        if not all(last.values()):
+            return {}
+        tests = Comparison(last, BASELINE)
+        return {name: (last[name], NO_GAIN if name == BASELINE else tests.printed(name)) for name in last}
 
     def ranking(self) -> list[str]:
         """The methods by mAP, highest first. An ablation's rows are parts of a method, and are left out."""
@@ -87,3 +95,8 @@ class Findings(Record):
 def gap_interval(first: Scores, second: Scores, measure: str = "mAP") -> tuple[float, float]:
     """Of the first's lead over the second, on the same queries."""
     return interval(first.per_query(measure) - second.per_query(measure), first.query_ids)
+
+
+def gap_bounds(first: Scores, second: Scores) -> list[str]:
+    """That interval in points, as printed. A single identity has none."""
+    return [points(bound) for bound in gap_interval(first, second) if not math.isnan(bound)]

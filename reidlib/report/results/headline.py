@@ -1,9 +1,7 @@
 """What won, by how much, and how surely: the sentences that open the paper and the front page."""
 
-import math
-
-from reidlib.report.results.findings import BASELINE, Findings, gap_interval
-from reidlib.report.results.prose import points, size_of
+from reidlib.report.results.findings import BASELINE, Findings, gap_bounds
+from reidlib.report.results.prose import size_of
 
 ONLY_FEATURES = (BASELINE, "unit-length", "rerank", "k-reciprocal", "nfc", "cheb-gr")  # no cameras or training set
 
@@ -14,19 +12,18 @@ def headline(findings: Findings) -> str:
     if winner == BASELINE:
         said = f"No method has a higher mAP than plain Euclidean distance, at {plain.mean_ap:.1%}."
     else:
-        gain = findings.compared(winner)["mAP"]
-        low, high = gap_interval(best.scores, plain)
-        bounds = "" if math.isnan(low) else f" (95% interval {points(low)} to {points(high)})"
+        gain = findings.gain(winner)
+        bounds = " to ".join(gap_bounds(best.scores, plain)) or "unknown"
         sure = "a clear gain" if gain.verdict == "better" else "which could be chance"
         said = (
             f"{best.label} has the highest mAP: {best.scores.mean_ap:.1%}, against {plain.mean_ap:.1%} for Euclidean "
-            f"distance. That is {size_of(gain)} points{bounds}, {sure}."
+            f"distance. That is {size_of(gain)} points (95% interval {bounds}), {sure}."
         )
-        if findings.with_own_camera_last:
-            left = findings.with_own_camera_last.printed(winner)
+        if findings.own_camera_last:
+            _, left = findings.own_camera_last[winner]
             said += f" With the query's own camera ranked last for both, it is {size_of(left)}."
     if rest and rest[0] != BASELINE:
-        lead = findings.compared(winner, rest[0])["mAP"]
+        lead = findings.gain(winner, rest[0])
         sure = "clear" if lead.verdict == "better" else "not clear"
         said += f" Its lead over the next, {findings.methods[rest[0]].label}, is {sure} ({size_of(lead)})."
     return said

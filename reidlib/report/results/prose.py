@@ -1,9 +1,10 @@
 """Verdicts in words. The notebooks and the LaTeX macros both say what this says."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from reidlib.scoring.compare import Difference, signed_points
+from reidlib.scoring.compare import TESTED, Comparison, Difference, signed_points
+
+Differences = dict[str, Difference]  # in top-1 and mAP
 
 NOT_COMPARED = "could not be compared with {other} on this data"
 IN_MEAN_AP = {
@@ -42,7 +43,11 @@ def formatted(value: Any, style: str) -> str:
     return format(value, style)
 
 
-def comparison_phrase(differences: Mapping[str, Difference], other: str) -> str:
+def as_printed(test: Comparison, name: str, against: str) -> Differences:
+    return {measure: test.printed(name, measure, against) for measure in TESTED}
+
+
+def comparison_phrase(differences: Differences, other: str) -> str:
     """What follows the first method's name in a sentence, calling the second `other`."""
     top1, mean_ap = differences["rank1"], differences["mAP"]
     match top1.verdict, mean_ap.verdict:

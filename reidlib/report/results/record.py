@@ -75,12 +75,8 @@ class Record:
         with reading(path):
             content = json.loads(path.read_text("utf-8"), object_hook=_from_json)
             content.pop("data_name", None)  # which version 2 had
-            version = content.pop("format_version")
-            if version > FORMAT_VERSION:
+            if content.pop("format_version") > FORMAT_VERSION:
                 raise InputError("written by a later reidlib; run its notebook again")
-            if version == 1:
-                content["formats"] = {name: released.undeclared_format(name) for name in content["notes"]}
-                content["pairs"] = [(name, "euclidean") for name in content["methods"] if name != "euclidean"][:1]
             content["methods"] = {
                 name: Result(**{"table": released.undeclared_table(path.stem, name)} | method)
                 for name, method in content["methods"].items()

@@ -1,11 +1,7 @@
 """`index.html`, which answers what won, how surely, and what to use; and the pages that it leads to."""
 
-import json
 import shlex
 import warnings
-from collections import ChainMap
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,9 +14,10 @@ from reidlib.explorer.pages import write_rank_lists
 from reidlib.methods.metrics import METRICS
 from reidlib.methods.rerankers import RERANKERS
 from reidlib.report.latex.pdf import has_tex
-from reidlib.report.results.findings import BASELINE
+from reidlib.report.latex.tables import all_tables
+from reidlib.report.results.findings import BASELINE, Findings
 from reidlib.report.results.headline import ONLY_FEATURES
-from reidlib.report.results.record import Result, records_in
+from reidlib.report.results.record import Result
 from reidlib.report.schedule import Inputs
 from reidlib.report.site.notebooks import TEMPLATES, write_pages
 from reidlib.report.sources import notebooks_in
@@ -29,12 +26,11 @@ from reidlib.report.steps import Steps
 SYNTHETIC = "synthetic.npz"
 
 
-def write_site(steps: Steps, results: dict[str, Any], inputs: Inputs, loading: dict[str, Any]) -> Path:
-    """The pages of the run so far, in a new folder. The commands that they print read the data as `loading` does."""
-    run, folder, out = steps.stage, steps.scratch / "site", steps.out
-    records = records_in(run).values()
-    recorded = ChainMap(*(record.methods for record in records))
-    ranking = results["headline"]["ranking"]
+def write_site(steps: Steps, results: dict, inputs: Inputs, loading: dict) -> None:
+    """The pages of the run so far. The commands that they print read the data with the arguments in `loading`."""
+    folder, out = steps.scratch / "site", steps.out
+    findings = Findings(steps.stage, results["data"]["sha256"])
+    ranking, recorded = findings.ranking(), findings.methods
     baseline, winner = recorded[BASELINE], recorded[ranking[0]]
     shown = {result.label: result.scores for result in (baseline, winner, recorded.get("rerank", winner))}
     query = int(np.nanargmax(winner.scores.per_query() - baseline.scores.per_query()))
@@ -54,9 +50,8 @@ def write_site(steps: Steps, results: dict[str, Any], inputs: Inputs, loading: d
             folder / page.name,
             TEMPLATES / page.name,
             results=results,
-            records=records,
-            recorded=recorded,
-            tables=json.loads((run / "tables/tables.json").read_bytes()),
+            findings=findings,
+            tables=all_tables(findings),
             runnable=[name for name in ranking if _has_command(recorded[name], baseline)],
             only_features=ONLY_FEATURES,
             loading=loading,
@@ -64,10 +59,9 @@ def write_site(steps: Steps, results: dict[str, Any], inputs: Inputs, loading: d
             query=query,
             queries=described(Images(dataset.query, photos), page, [query]),
             gallery=described(Images(dataset.gallery, photos), page, [scores.top[query] for scores in shown.values()]),
-            notebooks=write_pages(notebooks_in(run), folder / "notebooks"),
+            notebooks=write_pages(notebooks_in(steps.stage), folder / "notebooks"),
             has_pdf=has_tex(),
         )
-    return folder
 
 
 def _has_command(result: Result, baseline: Result) -> bool:

@@ -23,18 +23,24 @@ FIRST_MATCH_BANDS = {1: "1", 3: "2–3", 10: "4–10", 30: "11–30", np.inf: "o
 Bands = tuple[Array, dict[int, str]]
 
 
-def census(data: Dataset) -> dict[str, dict[str, int]]:
-    splits = {name: getattr(data, name) for name in SPLITS}
-    return {
-        name: {
-            "images": len(split),
-            "people": len(np.unique(split.ids[~is_junk(split.ids)])),
-            "cameras": 0 if split.cameras is None else len(np.unique(split.cameras)),
-            "junk": int(is_junk(split.ids).sum()),
-        }
-        for name, split in splits.items()
-        if split
-    }
+def census(data: Dataset) -> dict[str, dict]:
+    counts = {}
+    for name in SPLITS:
+        split = getattr(data, name)
+        if split:
+            junk = is_junk(split.ids)
+            cameras = 0 if split.cameras is None else len(set(split.cameras))
+            counts[name] = {
+                "images": len(split),
+                "people": len(set(split.ids[~junk])),
+                "cameras": cameras,
+                "junk": int(junk.sum()),
+            }
+    return counts
+
+
+def distances_of(method: Pipeline | Iterable[Array], data: Dataset) -> Iterable[Array]:
+    return run(method, Pool.of(data.query, data.gallery, data.train)) if isinstance(method, Pipeline) else method
 
 
 def correlations_and_spectrum(features: Array) -> tuple[Array, Array]:
@@ -89,11 +95,10 @@ def pair_distances(data: Dataset, method: Pipeline | Iterable[Array]) -> PairDis
     `.accepted(rate)` is the share of true matches that a threshold accepts, if it accepts that share of the false
     pairs. `.curve()` gives many such rates, and those shares.
     """
-    blocks = run(method, Pool.of(data.query, data.gallery, data.train)) if isinstance(method, Pipeline) else method
     rng = np.random.default_rng(0)
     share = MOST_WRONG_PAIRS / (len(data.query) * len(data.gallery))
     parts = []
-    for _, block, row, column, _ in Relevance(data.query, data.gallery).masked(blocks):
+    for _, block, row, column, _ in Relevance(data.query, data.gallery).masked(distances_of(method, data)):
         true = block[row, column]
         block[row, column] = np.inf
         drawn = block.ravel() if share >= 1 else rng.choice(block.ravel(), round(share * block.size))

@@ -6,7 +6,7 @@ import io
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,25 +20,27 @@ from matplotlib.figure import Figure
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, collected_warnings
 from reidlib.data.dataset import Dataset, Split, digest, distinct_splits
+from reidlib.data.files import replacing
 from reidlib.data.load import load
 from reidlib.data.photos import PhotoFolder, open_photo
 from reidlib.data.synthetic import drawn_pedestrians
 from reidlib.methods.pipeline import Pipeline, run, settings, why_not
 from reidlib.methods.pool import Pool
 from reidlib.report import released, style
-from reidlib.report.results.prose import comparison_phrase, formatted
-from reidlib.report.results.record import Record, Result, records_in
-from reidlib.report.study.analysis import census
+from reidlib.report.results.prose import as_printed, comparison_phrase, formatted
+from reidlib.report.results.record import Pair, Record, Result, records_in
+from reidlib.report.study.analysis import census, distances_of
 from reidlib.report.study.choice import chosen, remember
-from reidlib.scoring.compare import TESTED, Comparison
+from reidlib.scoring.compare import Comparison
 from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.protocol import Protocol
 from reidlib.scoring.scores import Scores
-from reidlib.selection.validation import sample_people
+from reidlib.selection.validation import sample_people, score
 
 SAMPLE_ABOVE, SAMPLE_TO = 25_000, 12_000  # images
 TOP = 10
 PICTURE = 64, 160  # pixels
+AS_TILES = "missing photographs are drawn as tiles"
 SCREEN_DPI, PRINT_DPI = 150, 220
 
 
@@ -87,7 +89,7 @@ class Study:
     def __init__(
         self,
         notebook: str,
-        data: str | Mapping[str, Any] | None = None,
+        data: str | Mapping | None = None,
         out: str | None = None,
         images: str | None = None,
         *,
@@ -161,15 +163,13 @@ class Study:
 
     def evaluate(self, method: Pipeline | Iterable[Array]) -> Scores:
         """Score a pipeline, or blocks of distances, on `sample`. As a step of a sweep, it gets no row in a table."""
-        query, gallery = self.sample.query, self.sample.gallery
-        blocks = run(method, Pool.of(query, gallery, self.sample.train)) if isinstance(method, Pipeline) else method
-        return Scorer(query, gallery).score(blocks, quiet=True)
+        return score((self.sample.query, self.sample.gallery), distances_of(method, self.sample))
 
     def score(
         self,
         name: str,
         label: str,
-        method: Pipeline | Callable[[], Any] | None,
+        method: Pipeline | Callable | None,
         *,
         table: str | None = None,
         on_sample: bool = False,
@@ -212,11 +212,11 @@ class Study:
             if not self.can_run(name, why_not(method, pool), label):
                 return None
             alone = alone or method == Pipeline(metric=method.metric)
-            used = settings(method)
+            used, method = settings(method), partial(run, method, pool)
         started = started or time.perf_counter()
         with collected_warnings() as messages:
             scorer = Scorer(data.query, data.gallery, Protocol(top=TOP, own_camera_last=pool.cameras is not None))
-            scores = scorer.score(run(method, pool) if isinstance(method, Pipeline) else method(), leaks_checked=True)
+            scores = scorer.score(method(), leaks_checked=True)
         seconds = time.perf_counter() - started
         self._warn(*messages)
         if label in self.scores(*self.record.methods):
@@ -230,8 +230,8 @@ class Study:
         self.record.skipped.pop(name, None)
         if reason_not:
             self.record.skipped[name] = reason_not
-            self.record.labels[name] = label or name.capitalize()
-            self.say(f"*{self.record.labels[name]} is left out: {reason_not}.*")
+            self.record.labels[name] = label = label or name.capitalize()
+            self.say(f"*{label} is left out: {reason_not}.*")
         return not reason_not
 
     def scores(self, *names: str) -> dict[str, Scores]:
@@ -239,7 +239,7 @@ class Study:
         methods = self.record.methods
         return {methods[name].label: methods[name].scores for name in names if name in methods}
 
-    def compare(self, baseline: str, *names: str, also: Iterable[tuple[str, str]] = ()) -> None:
+    def compare(self, baseline: str, *names: str, also: Iterable[Pair] = ()) -> None:
         """Declare comparisons for the report, and show a table with their verdicts.
 
         Parameters
@@ -251,18 +251,14 @@ class Study:
         """
         label = {name: method.label for name, method in self.record.methods.items()}
         pairs = [*((name, baseline) for name in names), *also]
-        self.record.pairs += [pair for pair in pairs if pair not in self.record.pairs]
+        self.record.pairs += pairs
         shown = [(label[a], label[b]) for a, b in pairs if a in label and b in label]
         if baseline not in label or not shown:
             return
         scores = self.scores(baseline, *chain(*pairs))
         table = Comparison(scores, label[baseline], [(name, label[baseline]) for name in list(scores)[1:]] + shown)
         display(table)
-        lines = []
-        for name, against in shown:
-            differences = {measure: table.printed(name, measure, against) for measure in TESTED}
-            lines.append(f"- **{name}** {comparison_phrase(differences, f'*{against}*')}.")
-        self.say("\n".join(lines))
+        self.say("\n".join(f"- **{a}** {comparison_phrase(as_printed(table, a, b), f'*{b}*')}." for a, b in shown))
 
     def note(self, format: str = "", /, **values: Any) -> None:
         """Record values for the prose, which reads each as `\\result{name}`.
@@ -277,12 +273,11 @@ class Study:
             False and None define nothing, which `\\ifresult` tests. `results.json` keeps a name that starts with
             `timed_` among its timings, which alone may differ between runs.
         """
-        Record("", notes=values).require_own_names(self.notebook, self._others)
         for name, value in values.items():
             if format and value is not None:
                 formatted(value, format)  # so that a wrong one fails in this cell
-            self.record.notes[name] = value
-            self.record.formats[name] = format or released.undeclared_format(name)
+            self.record.formats[name] = format
+        self.record.notes |= values
 
     def say(self, markdown: str) -> None:
         """Show a computed sentence in the notebook."""
@@ -300,11 +295,10 @@ class Study:
         if name:
             Record("", figures=[name]).require_own_names(self.notebook, self._others)
             self.record.figures.append(name)
-            folder = self.out / "figures"
-            folder.mkdir(parents=True, exist_ok=True)
+            with replacing(self.out / f"figures/{name}.png") as scratch:
+                scratch.write_bytes(png.getvalue())
             figure.set_layout_engine(None)  # laid out once is enough
-            figure.savefig(folder / f"{name}.pdf", dpi=PRINT_DPI, metadata={"CreationDate": None})
-            (folder / f"{name}.png").write_bytes(png.getvalue())
+            figure.savefig(self.out / f"figures/{name}.pdf", dpi=PRINT_DPI, metadata={"CreationDate": None})
         plotted = "; ".join(f"{a.get_ylabel()} against {a.get_xlabel()}" for a in figure.axes if a.get_xlabel())
         display(Image(png.getvalue(), alt=description or figure.get_label() or f"A plot of {plotted or name}"))
 
@@ -320,8 +314,8 @@ class Study:
             problem = f"found no photograph {name}, or several" if name else "the data names no photographs"
         except InputError as error:
             problem = str(error)
-        if not any("drawn as tiles" in warning for warning in self.record.warnings):
-            self._warn(f"{problem}; missing photographs are drawn as tiles")
+        if AS_TILES not in str(self.record.warnings):  # the first is enough
+            self._warn(f"{problem}; {AS_TILES}")
         return None
 
     def save(self) -> None:

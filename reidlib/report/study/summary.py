@@ -1,10 +1,7 @@
 """What the summary notebook writes: the LaTeX tables and macros, and `results.json`."""
 
 import json
-import platform
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import reidlib
 from reidlib.report.latex.macros import macros
@@ -12,7 +9,7 @@ from reidlib.report.latex.tables import all_tables
 from reidlib.report.results.claims import check_claims
 from reidlib.report.results.findings import Findings
 from reidlib.report.results.headline import headline
-from reidlib.report.steps import PACKAGES
+from reidlib.report.steps import versions
 from reidlib.report.study.notebook import Study
 from reidlib.scoring import storage
 from reidlib.scoring.compare import TESTED
@@ -24,22 +21,16 @@ FORMAT_VERSION = 1
 TIMED = "timed_"  # notes that differ from run to run
 
 
-class Summary(NamedTuple):
-    headline: str
-    tables: dict[str, Table]
-    findings: Findings
-
-
-def summarise(study: Study) -> Summary:
+def summarise(study: Study) -> tuple[str, dict[str, Table], Findings]:
     """Gather the records of whichever notebooks have run, and write the tables and results.
 
-    It gives the `.headline`, the `.tables` by name, and the `.findings`. Those have the `.notebooks`, their `.methods`
+    It returns the headline, the tables by name, and the findings. Those have the `.notebooks`, their `.methods`
     and a `.ranking()` of those, and why anything was `.skipped`, with its `.labels`.
     """
     findings = Findings(study.out, study.record.data_hash)
     tables = all_tables(findings)
     write_summary(findings, tables, study.out)
-    return Summary(headline(findings), tables, findings)
+    return headline(findings), tables, findings
 
 
 def write_summary(findings: Findings, tables: dict[str, Table], out: Path) -> None:
@@ -47,20 +38,18 @@ def write_summary(findings: Findings, tables: dict[str, Table], out: Path) -> No
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         (folder / f"{name}.tex").write_text(table.to_latex(), "utf-8")
-    (folder / "tables.json").write_text(json.dumps({name: vars(tables[name]) for name in tables}, default=str))
     (folder / "numbers.tex").write_text(macros(findings), "utf-8")
     text = json.dumps(strict_json(_results(findings)), indent=1, ensure_ascii=False, default=_spelt_out)
     (out / "results.json").write_text(text + "\n", "utf-8", "backslashreplace")
 
 
-def _results(findings: Findings) -> dict[str, Any]:
+def _results(findings: Findings) -> dict:
     notes, methods = findings.notes, findings.methods
     timed = {name: value for name, value in notes.items() if name.startswith(TIMED)}
     return {
         "format_version": FORMAT_VERSION,
         "data": {"name": notes["data_name"], "sha256": findings.data_hash, "synthetic": notes["synthetic"]},
-        "versions": {"reidlib": reidlib.__version__, "python": platform.python_version()}
-        | {package: version(package) for package in PACKAGES},
+        "versions": {"reidlib": reidlib.__version__} | versions(),
         "headline": {"sentence": headline(findings), "ranking": findings.ranking()},
         "methods": {
             name: {"label": method.label, "settings": method.settings, "caveat": method.caveat}
@@ -84,5 +73,5 @@ def _results(findings: Findings) -> dict[str, Any]:
     }
 
 
-def _spelt_out(scores: Scores) -> dict[str, Any]:
+def _spelt_out(scores: Scores) -> dict:
     return strict_json(storage.summarise(scores, intervals=True, every_ap=True))
