@@ -18,7 +18,7 @@ FONT_SCALE = 0.79  # of seaborn's sizes for a paper, which gives 7.5 points
 # Okabe and Ito's colours, which stay apart in colour blindness; markers and dashes repeat what they say.
 BLUE, ORANGE, GREEN, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#555555"
 COLOURS = ("#000000", BLUE, ORANGE, GREEN, PINK, SKY)
-SERIES = list(cycler(color=COLOURS, marker="osD^vP", linestyle=["-", "--", "-.", ":", "-", "--"]))
+SERIES = list(cycler(color=COLOURS, marker=list("osD^vP"), linestyle=["-", "--", "-.", ":", "-", "--"]))
 LOOK = {
     "axes.spines.top": False,
     "axes.spines.right": False,

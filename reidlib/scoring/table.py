@@ -46,7 +46,7 @@ class Table:
         lines = [rf"\begin{{tabular}}{{{self.columns or 'l' * width}}}", r"\toprule", _latex_row(self.header)]
         lines += [r"\midrule", *map(_latex_row, self.rows), r"\bottomrule"]
         if self.footnote:
-            lines.append(rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {escape(self.footnote)}}}\\")
+            lines.append(rf"\multicolumn{{{width}}}{{p{{0.8\textwidth}}}}{{\footnotesize {escape(self.footnote)}}}\\")
         return "\n".join(lines) + "\n\\end{tabular}\n"
 
 

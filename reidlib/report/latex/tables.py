@@ -78,7 +78,7 @@ def _scores(findings: Findings, table: str) -> Table:
         verdicts = {measure: found.verdict for measure, found in findings.compared(name, names[0]).items()}
         row = [method.marked_label, *(Score(*percentages(method.scores, m), verdicts.get(m)) for m in measures)]
         if table == "results":
-            row.append(" / ".join(original.QUOTED.get(f"{name}/{measure}", "–") for measure in TESTED))
+            row.append(" / ".join(filter(None, (original.QUOTED.get(f"{name}/{measure}") for measure in TESTED))))
         rows.append(row)
     if table == "results":
         header.append("Quoted top-1 / mAP")
