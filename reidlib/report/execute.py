@@ -65,7 +65,7 @@ class Kernel(KernelManager):
 def store(notebook: nbformat.NotebookNode, path: Path, parameters: Mapping) -> None:
     """The run's scratch folder will be gone, so the stored notebook gets `parameters` with which it can run again."""
     for cell in notebook.cells:
-        if "injected-parameters" in cell.metadata.get("tags", ()):
+        if "injected-parameters" in cell.metadata.tags:
             cell.source = "\n".join(f"{name} = {value!r}" for name, value in parameters.items())
     path.parent.mkdir(exist_ok=True)
     nbformat.write(notebook, path)

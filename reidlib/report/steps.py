@@ -35,8 +35,8 @@ class Steps:
 
     def reused(self, name: str, key: str | None) -> bool:
         """If the step is current, copy its files from the output folder. One without a key never is."""
-        step = self._last.get(name)
-        if not key or not step or step["key"] != key:
+        step = self._last.get(name, {})
+        if not key or step.get("key") != key:
             return False
         if any(file_hash(self.out / file) != was for file, was in step["wrote"].items()):
             return False

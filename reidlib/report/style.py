@@ -13,7 +13,6 @@ from matplotlib.rcsetup import cycler
 from reidlib.report.fonts import font_with
 
 COLUMN, LESSON, PAGE = 3.35, 4.8, 6.95  # inches
-SHORT_LABEL = 14  # letters, of which three labels fit in a line
 FONT_SCALE = 0.79  # of seaborn's sizes for a paper, which gives 7.5 points
 # Okabe and Ito's colours, which stay apart in colour blindness; markers and dashes repeat what they say.
 BLUE, ORANGE, GREEN, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#555555"
@@ -43,12 +42,11 @@ def canvas(height: float = 2.1, width: float = COLUMN, **subplots: Any) -> Any:
     return Figure((width, height), layout="constrained").subplots(**subplots)
 
 
-def finished(axes: Axes, xlabel: str, ylabel: str, **settings: Any) -> Any:
+def finished(axes: Axes, xlabel: str, ylabel: str, columns: int = 3, **settings: Any) -> Any:
     """The figure, once its axes have their labels, a grid, and a legend above them, where it can hide no data."""
     axes.set(xlabel=xlabel, ylabel=ylabel, **settings)
     axes.grid(axis="y")
-    longest = max(map(len, axes.get_legend_handles_labels()[1]))
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3 if longest <= SHORT_LABEL else 2, borderaxespad=0)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, borderaxespad=0)
     return axes.figure
 
 

@@ -31,14 +31,14 @@ def why_not(train: Split | None, fewest: int = FEWEST_PEOPLE) -> str | None:
     return None
 
 
-def split_training(train: Split, seed: int = 0) -> Problem:
+def split_training(train: Split) -> Problem:
     """As in the public benchmarks, a query from each of a person's cameras; but only where a match remains."""
     rule = Relevance(train, train)
     has_match = np.concatenate(list(rule.has_match()))
     if train.cameras is not None and not has_match.any():
-        return split_training(replace(train, cameras=None), seed)
+        return split_training(replace(train, cameras=None))
     people, seen = rule.people[0], rule.views[0]
-    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~is_junk(train.ids)))
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(~is_junk(train.ids)))
     eligible = shuffled[has_match[shuffled]]
     one_per_sighting = eligible[np.unique(seen[eligible], return_index=True)[1]]
     one_per_person = eligible[np.unique(people[eligible], return_index=True)[1]]

@@ -1,4 +1,7 @@
-"""The whole report at CUHK03's size, against the release and in one run: `python -m tests.benchmarks.report`."""
+"""The whole report, against the release and in one run: `python -m tests.benchmarks.report [FEATURES]`.
+
+By default it is on the real features of one camera pair, or without those, on synthetic ones of CUHK03's size.
+"""
 
 import subprocess
 import sys
@@ -6,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import reidlib
 from tests.benchmarks import inputs
 
 
@@ -18,7 +22,10 @@ def seconds(*arguments, **options):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        (data := inputs.cuhk03()).save(file := work / "features.npz")
+        given = Path(sys.argv[1]) if sys.argv[1:] else inputs.SHARED / "data/cuhk03-pair1.npz"
+        data = reidlib.load(given) if sys.argv[1:] or given.exists() else inputs.cuhk03()
+        file = work / "features.npz"
+        data.save(file)
         seconds("copy", work / "study")
         ours = "report", file, "--out", work / "now", "--source", work / "study"
         first = seconds(*ours)

@@ -68,7 +68,7 @@ def covariance(correlations: Array, variances: Array, components: int) -> Figure
     left, right = canvas(1.8, ncols=2)
     sns.histplot(correlations, stat="percent", bins=60, binrange=(-1, 1), element="step", ax=left)
     left.set(xlabel="correlation", ylabel="feature pairs, %")
-    right.semilogy(np.arange(len(variances)) + 1, np.maximum(variances / variances[0], FAINTEST))
+    right.semilogy(np.maximum(variances / variances[0], FAINTEST))
     right.axvline(components, color=GREY, linewidth=0.7, linestyle="--")
     right.set(xlabel="principal axis", ylabel="relative variance")
     return left.figure

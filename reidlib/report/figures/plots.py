@@ -28,7 +28,7 @@ def top_k_curves(named: Mapping[str, Scores]) -> Figure:
         ranks = np.arange(1, 21) + NUDGE * number
         axes.plot(ranks, 100 * scores.cmc(20), label=plain(label), markevery=MARKED_RANKS - 1, **series(number))
         bars(axes, ranks[MARKED_RANKS - 1], [scores.interval(f"rank{k}") for k in MARKED_RANKS])
-    return finished(axes, "k", "top-k accuracy, %", xticks=MARKED_RANKS)
+    return finished(axes, "k", "top-k accuracy, %", columns=2, xticks=MARKED_RANKS)
 
 
 def cluster_sweep(scores: Mapping[int, Scores], comparisons: Mapping[int, float], baseline: Scores) -> Figure:
@@ -128,7 +128,7 @@ def accuracy_against_time(methods: Mapping[str, Result]) -> Figure:
         }
         axes.plot(method.seconds, 100 * method.scores.mean_ap, label=plain(method.label, 28), **look)
         bars(axes, method.seconds, [method.scores.interval()])
-    return finished(axes, "seconds to fit, match and score", MEAN_AP, xscale="log")
+    return finished(axes, "seconds to fit, match and score", MEAN_AP, columns=2, xscale="log")
 
 
 def bars(axes: Axes, places: Array | float, intervals: list) -> None:

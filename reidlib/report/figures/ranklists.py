@@ -84,19 +84,15 @@ def gallery_images(study: Study, captions: Mapping[int, object], kind: str = "wr
     return described(axes, f"Gallery images that are {kind} matches")
 
 
-def _first_gallery(study: Study) -> int:
-    return Pool.of(study.query, study.gallery).first_gallery
-
-
 def _listed(study: Study, query: int, scores: Scores) -> list[int]:
     """The query and its first results, by their numbers in the pool."""
     rows = scores.top[query, :LISTED]
-    return [query, *(_first_gallery(study) + rows[rows >= 0])]
+    return [query, *(Pool.of(study.query, study.gallery).first_gallery + rows[rows >= 0])]
 
 
 def _lines(study: Study, lines: list[tuple[int, list[int]]], captions: Sequence[str], across: int) -> Axes:
     """Each line is a query's row, and images of the pool, which are marked by what they are to that query."""
-    pitch, first_gallery = TALL + (0.75 if captions else 0.3), _first_gallery(study)
+    pitch, first_gallery = TALL + (0.75 if captions else 0.3), Pool.of(study.query, study.gallery).first_gallery
     axes = _sheet(LIST_WIDTH * across - 0.8, math.ceil(len(lines) / across) * pitch, COLUMN if across == 1 else PAGE)
     for number, (query, images) in enumerate(lines):
         left, top = LIST_WIDTH * (number % across), (number // across + 1) * pitch - TALL - 0.15

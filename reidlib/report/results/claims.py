@@ -134,10 +134,12 @@ def _cost(findings: Findings, _: str) -> Outcome:
     exponent = findings.notes.get("timed_mahalanobis_exponent")
     if exponent is None:
         return "There are too few images to time its growth.", UNKNOWN
-    measured = f" The measured exponent is {exponent:.1f}."
-    if exponent < NEARLY_CUBIC:
-        return "From a quarter of the images to all, its time grew far more slowly than N³.", FAILS, measured
-    return "From a quarter of the images to all, its time grew about as N³ does.", HOLDS, measured
+    pace, verdict = ("far more slowly than N³", FAILS) if exponent < NEARLY_CUBIC else ("about as N³ does", HOLDS)
+    return (
+        f"From a quarter of the images to all, its time grew {pace}.",
+        verdict,
+        f" The measured exponent is {exponent:.1f}.",
+    )
 
 
 # For each finding: the notebook that looks into it, the method that it is about, and its check.

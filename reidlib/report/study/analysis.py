@@ -122,8 +122,9 @@ def by_matches(scores: Scores, bands: int = 5) -> Bands:
 
 def by_first_match(scores: Scores) -> Bands:
     """Each query's band, by the rank of its first true match; and the bands' names."""
-    bands = np.searchsorted(list(FIRST_MATCH_BANDS), np.nan_to_num(scores.per_query("first")))
-    return bands, dict(enumerate(FIRST_MATCH_BANDS.values()))
+    return np.searchsorted(list(FIRST_MATCH_BANDS), scores.per_query("first")), dict(
+        enumerate(FIRST_MATCH_BANDS.values())
+    )
 
 
 def wrong_appearances(scores: Scores, gallery: int) -> Array:

@@ -45,7 +45,7 @@ def write_summary(findings: Findings, tables: dict[str, Table], out: Path) -> No
 
 def _results(findings: Findings) -> dict:
     notes, methods = findings.notes, findings.methods
-    timed = {name: value for name, value in notes.items() if name.startswith(TIMED)}
+    timed = {name: notes[name] for name in notes if name.startswith(TIMED)}
     return {
         "format_version": FORMAT_VERSION,
         "data": {"name": notes["data_name"], "sha256": findings.data_hash, "synthetic": notes["synthetic"]},
@@ -66,7 +66,7 @@ def _results(findings: Findings) -> dict:
             {field: value for field, value in claim._asdict().items() if field != "timed"}
             for claim in check_claims(findings)
         ],
-        "notes": {name: value for name, value in notes.items() if name not in timed},
+        "notes": {name: notes[name] for name in notes if name not in timed},
         "left_out": findings.skipped,
         "warnings": findings.warnings,
         "timings": {name: method.seconds for name, method in methods.items()} | timed,
