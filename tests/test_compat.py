@@ -45,6 +45,12 @@ def test_single_shot_is_seeded_and_converges_on_the_mean_over_all_galleries():
     assert (cmc != evaluate_rank(*arguments, 3, True, seed=1)[0]).any()
 
 
+def test_single_shot_ranks_a_gallery_of_single_shots_as_it_stands():
+    distances = np.random.default_rng(0).integers(4, size=(6, 6)) - np.eye(6)  # with ties
+    arguments = distances, range(6), range(6), [0] * 6, [1] * 6
+    assert evaluate_rank(*arguments, use_metric_cuhk03=True)[0] == pytest.approx(evaluate_rank(*arguments)[0])
+
+
 @pytest.mark.parametrize("measure", [cosines, lambda a, b: -cosines(a, b), lambda a, b: a @ b.T])
 def test_similarities_are_refused_with_the_conversion(small, measure):
     with pytest.raises(reidlib.InputError, match=r"2 - 2 \* similarity"):

@@ -9,16 +9,20 @@ from typing import TypeVar
 from tqdm import tqdm
 
 Item = TypeVar("Item")
-LOG_LINE = "{desc}: {n_fmt}/{total_fmt}, {elapsed} gone, {remaining} left\n"
+LOG_LINE = "{desc}: {n_fmt}/{total_fmt}, {elapsed} gone, {remaining} left"
 QUIET_SECONDS, LOG_SECONDS = 2, 30
 
 
 class _Bar(tqdm):
     monitor_interval = 0  # no thread of its own
 
-    def update(self, n: float = 1) -> None:
-        if super().update(n) and self.bar_format:
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        if not self.bar_format:
+            return super().display(msg, pos)
+        if msg is None:  # and not the blank that wipes a bar
+            print(self, file=self.fp)
             self.mininterval = LOG_SECONDS
+        return False
 
 
 def progress(items: Sequence[Item], description: str, done: int = 0) -> Iterable[Item]:

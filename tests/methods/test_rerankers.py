@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 import reidlib
 from reidlib import Pipeline
+from reidlib.methods.rerankers import gcr
 from tests import definitions
 
 
@@ -42,6 +43,19 @@ def test_competition(split, camera_count, lambda_value):
         *split, *np.split(cameras, [len(split[0])])
     )
     np.testing.assert_allclose(found, definitions.competition(*split, cameras, lambda_value), atol=1e-3)
+
+
+@pytest.mark.parametrize("images", [50, 80])  # fewer a camera than dimensions, and more
+def test_gcr_whitens_each_camera_by_itself(monkeypatch, images):
+    monkeypatch.setattr(gcr, "average_neighbours", lambda *_: None)
+    features = np.random.default_rng(0).normal(1, 1, (images, 30))
+    cameras = np.arange(images) % 2
+    expected = features / np.linalg.norm(features, axis=1, keepdims=True)
+    for camera in 0, 1:
+        x = expected[cameras == camera]
+        expected[cameras == camera] = (x - x.mean(axis=0)) @ np.linalg.inv(np.eye(30) + x.T @ x / (10 * len(x)))
+    found = Pipeline(rerank="gcr").distances(features, query_cameras=cameras)
+    np.testing.assert_allclose(found, cdist(expected, expected, "sqeuclidean"), atol=1e-5)
 
 
 def test_competition_gives_an_image_to_the_query_that_has_no_other():

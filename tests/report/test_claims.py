@@ -89,6 +89,17 @@ def test_low_covariance(tmp_path, ranks, correlation, verdict):
     assert claims(tmp_path, ranks, mean_correlation=correlation)[7].verdict == verdict
 
 
+def test_too_few_queries_cannot_rule_out_a_gain(tmp_path, monkeypatch):
+    monkeypatch.setitem(globals(), "PEOPLE", 99)
+    assert claims(tmp_path, {"kmeans": 2})[4].verdict == UNKNOWN
+
+
+def test_the_finding_on_reranking_gives_the_gain_and_how_it_narrows(tmp_path):
+    found = claims(tmp_path, {"rerank": 1})[8].found
+    assert "+100.0 points" in found
+    assert found.endswith("At top-20 the difference is +0.0 points.")
+
+
 def test_a_lead_that_does_not_narrow_is_not_the_studys(tmp_path):
     assert claims(tmp_path, {"euclidean": 30, "rerank": 1})[8].verdict == UNKNOWN
 

@@ -77,6 +77,7 @@ def test_holm_covers_the_whole_table():
 def test_queries_pair_by_file_name():
     shuffled = result(range(9), np.random.default_rng(0).permutation(40), r"D:\query\{}.jpg")
     assert reidlib.compare({"a": result(range(9)), "b": shuffled}).difference("b") == ("unclear", 0, 1)
+    assert reidlib.compare({"a": result(range(2)), "b": shuffled}).difference("b").verdict == "better"
 
 
 @pytest.mark.parametrize(

@@ -195,4 +195,5 @@ def test_a_long_job_logs_the_time_left_and_a_short_one_nothing(capsys, monkeypat
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
     in_parallel(time.sleep, [0.11] * 5, "Long")
     said = capsys.readouterr().err
-    assert ("Short" in said, said.count("Long: "), said.count(" left\n")) == (False, 1, 1)
+    assert ("Short" in said, said.count("Long: "), "\r" in said) == (False, 1, False)
+    assert said.endswith(" left\n")
