@@ -1,6 +1,7 @@
 """What users made with a released version still runs and opens."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -74,7 +75,7 @@ def test_its_notebooks_and_prose_give_the_same_results(tmp_path, cli, release):
     assert [claim["verdict"] for claim in now["claims"]] == [claim["verdict"] for claim in then["claims"]]
     if (tmp_path / "report.pdf").exists():
         text = " ".join(subprocess.check_output(["pdftotext", tmp_path / "report.pdf", "-"], encoding="utf-8").split())
-        assert f"is {100 * then['notes']['tuning_gap']:.1f} points" in text
+        assert re.search(rf"(is|costs) {100 * then['notes']['tuning_gap']:.1f} points", text)
         assert "could not be compared" not in text
 
 
