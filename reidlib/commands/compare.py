@@ -71,10 +71,11 @@ def run(options: Namespace) -> None:
     for data_set, method, source, distances in runs:
         loaded, _, scores, groups = scored(options, source, distances)
         took_protocol |= loaded.took_protocol
-        if loaded.data.synthetic and options.named:
-            data_set += " (synthetic)"
-        elif loaded.data.synthetic:
-            method += " (synthetic)"
+        if loaded.data.synthetic:
+            if options.named:
+                data_set += " (synthetic)"
+            else:
+                method += " (synthetic)"
         del loaded  # one set of features in memory at a time
         results[data_set][method].append(scores)
         for label, part in groups.items():

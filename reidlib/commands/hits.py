@@ -47,7 +47,7 @@ def find_hits(queries: Split, known: Known, options: Namespace) -> tuple:
         unit, blocks = "k-reciprocal distance", known.index.blocks(queries.features)
     else:
         unit, blocks = _by_method(queries, known, options)
-    summary = f"Searched {len(gallery):,} gallery images for {len(queries):,} queries, by {unit}."
+    summary = f"Queries: {len(queries):,}. Gallery images: {len(gallery):,}. Searched by {unit}."
     threshold = options.threshold
     if options.false_alarm:
         threshold, remark = _picked_threshold(known, options)

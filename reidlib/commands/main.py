@@ -1,11 +1,11 @@
 """The `reidlib` command: finding the subcommand, and turning every refusal into one line."""
 
-import argparse
 import io
 import os
 import signal
 import sys
 import warnings
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from functools import cache
@@ -70,14 +70,14 @@ def _fail(message: str, status: int = 1) -> int:
     return status
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser() -> ArgumentParser:
     # An abbreviation that works today would stop working when a later flag shares its start.
-    style: dict = {"allow_abbrev": False, "formatter_class": argparse.RawDescriptionHelpFormatter}
+    style: dict = {"allow_abbrev": False, "formatter_class": RawDescriptionHelpFormatter}
     description = "Score, re-rank and report on person re-identification features."
     parser = _Parser(prog="reidlib", description=description, **style)
     parser.epilog = "examples:"

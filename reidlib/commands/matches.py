@@ -10,7 +10,7 @@ from reidlib.data.dataset import Dataset, Split
 from reidlib.scoring.scores import Scores
 
 
-def match_rows(data: Dataset, scores: Scores) -> Iterator[list]:
+def match_rows(data: Dataset, scores: Scores) -> Iterator:
     tops = [f"top{rank + 1}_{part}" for rank in range(scores.top.shape[1]) for part in ("image", "id", "camera")]
     yield ["query", "id", "camera", f"ap_{scores.ap}", "first_match_rank", *tops]
     gallery = [*_described(data.gallery), ("", "", "")]  # a short list is padded with the row −1

@@ -13,7 +13,7 @@ from reidlib.data.load import Loaded, read
 from reidlib.data.photos import is_photo, photos_under
 from reidlib.data.readers import in_memory
 from reidlib.data.sources import files_of
-from reidlib.embed.networks import DEFAULT_MODEL, MadeBy, Network, open_networks
+from reidlib.embed.networks import DEFAULT_MODEL, MadeBy, open_networks
 
 IDENTITY = itemgetter("sha256", "size")  # of a network, whatever its file is called
 
@@ -25,6 +25,8 @@ def read_source(source: Path, options: Namespace, like: MadeBy = None, labelled:
         reading["embedded"] = in_memory(**arrays)
     elif any(photos_under(source)):
         _mention_both(source, labelled)
+    elif options.model or options.weights:
+        say(f"{source} has features already, so the network is not run on it.")
     loaded = read(source, labelled=labelled, **reading)
     require_outputs_free(options, loaded.files)
     _require_same_networks(loaded.data.made_by, like)
@@ -57,7 +59,7 @@ def listed(source: Path, options: Namespace) -> Any:
     return photos
 
 
-def networks_for(options: Namespace, like: MadeBy = None) -> list[Network]:
+def networks_for(options: Namespace, like: MadeBy = None) -> list:
     """Those that the flags name; without such flags, those that `like` records, or else the default."""
     models = [options.weights] if options.weights else options.model
     sizes = [None]

@@ -52,6 +52,7 @@ def decoded(photo: Any, box: Any = None) -> Any:
     from PIL import Image, ImageOps
 
     ImageOps.exif_transpose(photo, in_place=True)
+    photo.info.pop("transparency", None)  # or Pillow would warn as it is lost
     if box:
         photo = photo.crop(np.clip(box, 0, photo.size * 2).tolist())
         if min(photo.size) < 2:
@@ -63,8 +64,7 @@ def decoded(photo: Any, box: Any = None) -> Any:
 
 def _as_bytes(photo: Any) -> Array:
     grey = np.nan_to_num(np.asarray(photo, np.float32), posinf=0, neginf=0)
-    whites = [65535] if photo.mode.startswith("I;16") else [1, 255, 65535]
-    white = next((white for white in whites if grey.max() <= 1.05 * white), grey.max())
+    white = next((white for white in (1, 255, 65535) if grey.max() <= 1.05 * white), grey.max())
     low, high = np.quantile(grey, [STRAY_PIXELS, 1 - STRAY_PIXELS])
     is_narrow = low < high < max(low, 0) + NARROW_RANGE * white
     return np.interp(grey, [low, high] if is_narrow else [0, white], [0, 255]).round().astype(np.uint8)
@@ -75,14 +75,15 @@ def date_taken(file: Any) -> str:
     if file.format == "PNG" and "exif" not in file.info:  # Pillow would decode the picture to look behind it
         return ""
     exif = file.getexif()
-    return exif.get_ifd(EXIF_DETAILS).get(EXIF_TAKEN) or exif.get(EXIF_SAVED, "")
+    date = exif.get_ifd(EXIF_DETAILS).get(EXIF_TAKEN) or exif.get(EXIF_SAVED, "")
+    return str(date).strip(" :\0")  # a camera without a clock leaves only the colons
 
 
 def is_photo(path: Path) -> bool:
     return bool(PHOTO_NAME.fullmatch(path.name))
 
 
-def files_under(path: Path, above: Sequence = ()) -> Iterator[Path]:
+def files_under(path: Path, above: Sequence = ()) -> Iterator:
     """In order, through links. A folder that cannot be listed, or that links back upwards, counts as a file."""
     if path.is_dir() and os.access(path, os.R_OK | os.X_OK):
         real = path.resolve()
@@ -99,7 +100,7 @@ def hidden_kind(path: Path, root: Path) -> str:
     return found[1] if found else ""
 
 
-def photos_under(folder: Path) -> Iterator[Path]:
+def photos_under(folder: Path) -> Iterator:
     return (path for path in files_under(folder) if is_photo(path) and not hidden_kind(path, folder))
 
 

@@ -101,9 +101,7 @@ def read_ahead(load: Callable, photos: Any, description: str, skip: bool) -> Ite
         for row in progress(range(len(photos)), description):
             ahead.extend(islice(submitted, 1))
             try:
-                result = ahead.popleft().result()
-                if skip or not faults:
-                    yield row, result
+                yield row, ahead.popleft().result()
             except InputError as error:
                 faults.append(str(error))
     if faults and not skip:

@@ -28,7 +28,7 @@ SPLIT_FOLDERS = {
 }
 SPLIT_WORD = re.compile("(?i:train|test|query|gallery|probe)|val")  # Val is somebody
 CUHK03_NAME = re.compile(r"\d_\d{3}_\d_\d\d")
-IDENTITY_AND_CAMERA = re.compile(r"(-1|\d+)_c(\d+)", re.IGNORECASE)
+IDENTITY_AND_CAMERA = re.compile(r"(-1|\d+)_[cC](\d+)")
 MSMT17_LINE = re.compile(r"(?P<path>(?:.*/)?\d+_\d+_(?P<camera>\d+)[_.]\S*)\s+(?P<id>-?\d+)")
 NUMBER = re.compile(r"-?\d*\.?\d+(?:[eE][+-]?\d+)?")
 BOX_COLUMNS = (
@@ -75,7 +75,7 @@ def census(folder: Path, read: Any) -> str:
     unread = set(files_under(folder)) - {*read, folder / "images.csv"}
     kinds = Counter(hidden_kind(path, folder) or path.suffix.lower() or "other" for path in unread)
     skipped = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
-    return f"{folder}: read {len(read):,} photographs; skipped {skipped or 'no files'}"
+    return f"{folder}: photographs read: {len(read):,}; files skipped: {skipped or 'none'}"
 
 
 def _table(**columns: Any) -> DataFrame:

@@ -37,7 +37,7 @@ def _open_network(model: Any, size: Size, device: str | None) -> Network:
         return Network(lambda photo: resized(photo, size) if size else photo, model)
     path = Path(model).expanduser()
     suffix = path.suffix.lower()
-    if suffix in PICKLES:
+    if suffix in (*PICKLES, ".tar", ".ckpt", ".bin"):
         raise InputError(f"{path} is a pickle, as PyTorch saves, which is unsafe to load; export the model to ONNX")
     if suffix == ".onnx":
         from reidlib.embed.onnx_files import open_onnx

@@ -29,7 +29,10 @@ def open_timm(model: Any, size: Size, device: Any) -> Network:
     except errors.RemoteEntryNotFoundError:
         raise InputError(f"{model} has no {WEIGHTS_FILE}, and a pickle is unsafe to load; export it to ONNX") from None
     except Exception as error:  # from the hub, the network or the architecture
-        raise InputError(f"cannot set up {model!r} with timm: {in_brief(error)}") from error
+        raise InputError(
+            f"cannot open {model!r} ({in_brief(error)}); name a timm model such as resnet18, "
+            "hf-hub:OWNER/NAME in timm's format, or an .onnx file"
+        ) from error
 
 
 def _pretrained(model: str, size: Size, device: Any) -> Network:
@@ -59,9 +62,7 @@ def _weights_file(model: str) -> Path:
     if source == "local-dir":
         return Path(place, WEIGHTS_FILE)
     if source != "hf-hub":
-        if not timm.is_model(model):
-            raise InputError("it has no model of that name; try resnet18, hf-hub:OWNER/NAME or an .onnx file")
-        place = timm.get_pretrained_cfg(model).hf_hub_id or f"timm/{model}"
+        place = timm.get_pretrained_cfg(model, allow_unregistered=False).hf_hub_id or f"timm/{model}"
     repository, _, revision = place.partition("@")
     return Path(hf_hub_download(repository, WEIGHTS_FILE, revision=revision or None))
 

@@ -48,7 +48,7 @@ def write_rank_lists(
     baseline = next(iter(results.values()))
     rows = np.append([scores.top for scores in results.values()], baseline.match_rows)
     splits = both_described(Images(data.query, photos), Images(data.gallery, photos), page, rows)
-    title = f"Rank lists of {name} (synthetic data)" if data.synthetic else f"Rank lists of {name}"
+    title = f"Rank lists of {name}" + (" (synthetic data)" if data.synthetic else "")
     summary = f"{baseline.summary} AP is the {baseline.ap} kind."
     methods = [_ranking(label, scores, data) for label, scores in results.items()]
     _write(path, title, summary, kind="rank-lists", splits=splits, methods=methods, inReport=bool(report))

@@ -15,7 +15,7 @@ from sklearn.datasets import load_digits
 
 import reidlib
 
-UNSEEN_SEEDS = range(200, 210)  # earlier ones guided the design
+UNSEEN_SEEDS = range(300, 310)  # earlier ones guided the design
 FALSE_ALARM = 0.1
 
 

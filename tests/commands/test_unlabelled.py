@@ -92,6 +92,14 @@ def test_distances_and_thresholds_name_their_unit(cli):
     assert "threshold 0.2 (2(1 − cos))" in err
 
 
+@pytest.mark.parametrize("arguments", [["a.npz"], ["g.index"], ["a.npz", "--names", "n.csv"]])
+def test_one_query_at_another_scale_is_warned_of(cli, small, arguments):
+    reidlib.GalleryIndex(small.gallery.features).save("g.index")
+    np.save("one.npy", small.query.features[0] / np.linalg.norm(small.query.features[0]))
+    status, _, err = cli("search", arguments[0], "one.npy", *arguments[1:])
+    assert (status, "warning" in err, "length" in err) == (0, True, True)
+
+
 def test_a_failed_search_replaces_no_index(cli, refusal):
     cli("search", "g.npy", "q.npy", "--save-index", "g.index")
     before = Path("g.index").read_bytes()

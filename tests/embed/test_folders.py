@@ -130,7 +130,7 @@ def test_links_are_followed_and_what_is_skipped_is_counted(tmp_path):
     (tmp_path / "all/Bo/loop").symlink_to(tmp_path)
     photos = list_photos(tmp_path / "all")
     assert list(photos["ids"]) == ["Bo", "Val"]
-    said = "read 2 photographs; skipped 1 .mov, 1 .thumbnails, 1 @eaDir, 1 other"
+    said = "photographs read: 2; files skipped: 1 .mov, 1 .thumbnails, 1 @eaDir, 1 other"
     assert census(tmp_path / "all", list(photos["path"])).endswith(said)
 
 

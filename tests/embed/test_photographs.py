@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -188,7 +189,7 @@ def test_corrupt_photographs_are_all_named_and_can_be_skipped(people, network, c
     assert status == 1
     assert all(victim.name in err.splitlines()[-1] for victim in victims)
     status, _, err = cli(*command, "--skip-unreadable")
-    assert "read 58 photographs; skipped 2 .png, 1 .txt" in err
+    assert "photographs read: 58; files skipped: 2 .png, 1 .txt" in err
     data = reidlib.load(tmp_path / "a.npz").gallery
     expected = reidlib.embed_photos([people / name for name in data.files], network())
     np.testing.assert_array_equal(data.features, expected)
@@ -231,8 +232,34 @@ def test_dates_from_exif(people, network, cli, tmp_path):
     exif[0x0132] = "2026:01:01 00:00:00"
     exif.get_ifd(0x8769)[0x9003] = "2025:04:01 09:30:00"
     Image.new("RGB", (8, 16)).save(people / "a.jpg", exif=exif)
+    exif.get_ifd(0x8769)[0x9003] = "    :  :     :  :  "
+    Image.new("RGB", (8, 16), "red").save(people / "b.jpg", exif=exif)
     assert cli("embed", people, "--model", network(), "--out", tmp_path / "a.npz")[0] == 0
-    assert reidlib.load(tmp_path / "a.npz").gallery.dates[:2].tolist() == ["2025-04-01", "unknown"]
+    assert reidlib.load(tmp_path / "a.npz").gallery.dates[:3].tolist() == ["2025-04-01", "unknown", "unknown"]
+
+
+def test_folders_to_names_by_photograph_and_by_visit(people, network, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for person, visit in ("p0102", "monday"), ("p0105", "friday"):
+        Path("new", visit).mkdir(parents=True)
+        for number, path in enumerate(paths_in(people / person)[:2]):
+            shutil.copy(path, f"new/{visit}/IMG_{number}.png")
+    command = "search", people, "new", "--model", network(), "--names", "names.csv", "--json", "--force"
+    status, out, err = cli(*command)
+    assert (status, "warning" in err) == (0, False)
+    assert [answer["best"] for answer in json.loads(out)["queries"]] == ["p0105", "p0105", "p0102", "p0102"]
+    answers = json.loads(cli(*command, "--tracks")[1])["queries"]
+    assert [(answer["query"], answer["name"]) for answer in answers] == [("friday", "p0105"), ("monday", "p0102")]
+
+    before = Path("names.csv").read_bytes()
+    Path("new/empty.jpg").touch()
+    assert cli(*command)[0] == 1
+    assert Path("names.csv").read_bytes() == before
+
+
+def test_a_network_that_has_nothing_to_run_on_is_mentioned(people, network, cli, tmp_path):
+    assert cli("embed", people, "--model", network(), "--out", tmp_path / "a.npz")[0] == 0
+    assert "has features already" in cli("evaluate", tmp_path / "a.npz", "--model", "resnet50")[2]
 
 
 @pytest.mark.parametrize(
@@ -253,6 +280,14 @@ def test_a_box_crops(people, network, cli, tmp_path, header, box, blank):
     np.testing.assert_allclose(reidlib.load(tmp_path / "a.npz").gallery.features, expected, atol=1e-4)
     (people / "images.csv").write_text(f"file,id,x,y,w,h\n{path.name},a,0.1,0.1,0.5,0.5\n")
     assert "give boxes in pixels" in cli("evaluate", people, "--model", network())[2]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_palette_with_transparency_raises_no_warning(tmp_path):
+    Image.new("RGB", (8, 8), "red").quantize().save(tmp_path / "a.png", transparency=b"\x80")
+    assert reidlib.embed_photos(tmp_path / "a.png", lambda photos: [photos[0].getpixel((0, 0))]).tolist() == [
+        [255, 0, 0]
+    ]
 
 
 @pytest.mark.parametrize("suffix", [".heic", ".avif", ".gif", ".jfif"])

@@ -11,7 +11,6 @@ from reidlib.neighbours.space import FeatureSpace
 CANDIDATES = 5
 AXES = 200  # of variation within an individual; the later ones are too weak to matter
 RIDGE = 2  # times the mean variance within an individual
-MOST_FITTED = 5000  # images, which are enough to find those axes
 
 
 def candidates(query: Array, gallery: Array, people: Array, learn: bool, tracks: Array | None = None) -> tuple:
@@ -46,7 +45,7 @@ def _learnt(query: Array, gallery: Array, people: Array) -> tuple:
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
 
-    within = (gallery - group_means(gallery, people)[people])[:: len(gallery) // MOST_FITTED + 1]
+    within = gallery - group_means(gallery, people)[people]
     _, lengths, axes = randomized_svd(within, AXES, n_iter=1, random_state=0)
     ridge = RIDGE * np.square(within).sum(axis=0).mean() or 1
     removed = 1 - (1 + lengths**2 / ridge) ** -0.5

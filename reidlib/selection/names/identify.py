@@ -18,7 +18,8 @@ from reidlib.selection.names.candidates import candidates
 from reidlib.selection.names.held_out import FOLDS, occasions, trial
 from reidlib.selection.thresholds import check_rate, threshold_among
 
-CLEAR_GAIN = 1.645  # standard errors: a one-sided sign test at 5%
+CLEAR_GAIN = 1.645  # standard errors: a one-sided paired test at 5%
+LEAST_GAIN = 0.005  # of the held-out images, strangers included; a smaller one may not carry over to the queries
 FEWEST_RIGHT = 3  # held-out images, from which to learn what a right name looks like
 # Without those, a name's distance must be this many standard deviations below those of strangers.
 ROUGH_DEVIATIONS = 1.5
@@ -114,8 +115,8 @@ def identify(
     occasion, folds = occasions(known, people)
     plain = trial(known.features, people, folds, learn=False)
     learnt = trial(known.features, people, folds, learn=True)
-    gain = learnt.right.sum() - plain.right.sum()
-    learn = bool(gain > CLEAR_GAIN * np.sqrt(np.sum(learnt.right != plain.right)))
+    gains = learnt.right.astype(int) - plain.right
+    learn = bool(gains.mean() > max(CLEAR_GAIN * gains.sem(), LEAST_GAIN))
     checked = learnt if learn else plain
     rows, distances = candidates(query, known.features, people, learn, visits)
 
