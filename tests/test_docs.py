@@ -55,6 +55,8 @@ def test_commands_parse_and_the_quick_ones_run(page, cli):
         if line.startswith("reidlib "):
             arguments = shlex.split(line, comments=True)[1:]
             assert _parser().parse_args(arguments).run
+            if "known" in arguments:  # a folder of photographs, which embed/test_embed.py has
+                continue
             if arguments[0] in ("evaluate", "compare", "copy") or arguments[:2] == ["cluster", "features.npz"]:
                 assert cli(*arguments)[0] == 0, line
 

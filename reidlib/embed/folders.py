@@ -30,7 +30,7 @@ SPLIT_WORD = re.compile("(?i:train|test|query|gallery|probe)|val")  # Val is som
 CUHK03_NAME = re.compile(r"\d_\d{3}_\d_\d\d")
 IDENTITY_AND_CAMERA = re.compile(r"(-1|\d+)_[cC](\d+)")
 MSMT17_LINE = re.compile(r"(?P<path>(?:.*/)?\d+_\d+_(?P<camera>\d+)[_.]\S*)\s+(?P<id>-?\d+)")
-NUMBER = re.compile(r"-?\d*\.?\d+(?:[eE][+-]?\d+)?")
+NUMBER = re.compile(r"(?<![^\s,;(\[])-?\d*\.?\d+(?:[eE][+-]?\d+)?")  # after a separator, unlike the 0 of #DIV/0!
 BOX_COLUMNS = (
     "left top right bottom",
     "x1 y1 x2 y2",

@@ -69,5 +69,5 @@ def record_of(model: str, size: Any, sha256: str, file: Any = None) -> dict:
 
 
 def hash_of(path: Path) -> str:
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with reading(path):
+        return hashlib.sha256(path.read_bytes()).hexdigest()

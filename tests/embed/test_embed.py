@@ -5,6 +5,7 @@ import json
 import shlex
 import shutil
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -146,9 +147,10 @@ def test_a_transformer_gives_timms_own_output(photos, tmp_path, monkeypatch, nam
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--model", "resnet19"], "with timm: it has no model of that name"),
+        (["--model", "resnet19"], "name a timm model such as resnet18"),
         (["--device", "cuda:99"], "cannot use the device 'cuda:99'"),
         (["--weights", "mine.pth"], "is a pickle"),
+        (["--weights", "model.pth.tar"], "is a pickle"),
         (["--weights", "other.safetensors"], "not weights that reidlib embed --fine-tune saved"),
         (["--model", "resnet18", "--model", "resnet18", "--fine-tune"], "takes one convolutional"),
     ],
@@ -161,22 +163,34 @@ def test_what_cannot_run_is_refused(photos, cli, tmp_path, monkeypatch, flags, m
     assert message in err.splitlines()[-1]
 
 
-def test_the_page_on_working_without_labels(tmp_path, cli, monkeypatch):
+@pytest.fixture
+def users_folders(tmp_path, monkeypatch):
+    """The folders that the docs speak of, for twelve people."""
     monkeypatch.chdir(tmp_path)
     data, drawings = drawn_pedestrians()
-    for number, (name, person) in enumerate(zip(data.gallery.files[:72], data.gallery.ids, strict=False)):
-        for folder in ("photos", "new" if number % 6 == 0 else f"known/person {person}"):
-            (tmp_path / folder).mkdir(parents=True, exist_ok=True)
-            Image.fromarray(drawings[name]).save(tmp_path / folder / name)
+    people = data.gallery[:72]
+    for number, (name, person) in enumerate(zip(people.files, people.ids, strict=True)):
+        for folder in ["new", f"visits/visit {person}"] if number % 6 == 0 else ["photos", f"known/person {person}"]:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(drawings[name]).save(Path(folder, name))
+    Path("decisions.csv").write_text(f"image,id\n{people.files[1]},Ada\n")
+    return people
+
+
+def test_the_page_on_working_without_labels(users_folders, cli):
     for line in "".join(blocks("docs/without-labels.md", "sh")).splitlines():
-        if line.startswith("reidlib "):
-            assert cli(*shlex.split(line, comments=True)[1:])[0] == 0, line
-    exec("\n".join(blocks("docs/without-labels.md", "python")), {})
-    groups, hits = (
-        list(csv.DictReader((tmp_path / name).read_text("utf-8-sig").splitlines()))
-        for name in ("groups.csv", "hits.csv")
+        arguments = shlex.split(line.replace("--steps 500", "--steps 1 --size 32"), comments=True)
+        assert cli(*arguments[1:])[0] == 0, line
+    exec("\n".join(blocks("docs/without-labels.md", "python") + blocks("docs/networks.md", "python")), {})
+    groups, hits, names, visits = (
+        list(csv.DictReader(Path(f"{name}.csv").read_text("utf-8-sig").splitlines()))
+        for name in ("groups", "hits", "names", "visits")
     )
-    assert [row["image"] for row in groups] == sorted(data.gallery.files[:72])
-    firsts = [row["id"] == f"person {int(row['query'][:4])}" for row in hits if row["rank"] == "1"]
-    assert len(firsts) == 12
-    assert sum(firsts) >= 6
+    assert [row["image"] for row in groups] == sorted(path.name for path in Path("photos").iterdir())
+    assert Path("sorted/Ada", users_folders.files[1]).exists()
+    truth = [f"person {person}" for person in users_folders.ids[::6]]
+    for found in (
+        [row["id"] for row in hits if row["rank"] == "1"],
+        *([row["best"] for row in t] for t in (names, visits)),
+    ):
+        assert np.equal(found, truth).sum() >= 6

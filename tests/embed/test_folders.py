@@ -87,6 +87,15 @@ def test_a_table_names_a_missing_photograph(tmp_path):
     assert listed(tmp_path) == [("query", "Zoë", "a"), ("gallery", "Zoë", "b")]
 
 
+def test_boxes_as_a_spreadsheet_saves_them(tmp_path):
+    touch(tmp_path, "a.jpg")
+    (tmp_path / "images.csv").write_text("file;id;x;y;w;h\na.jpg;a;1,2;2;3E+01;40\na.jpg;b;NaN;NaN;NaN;NaN\n")
+    assert list(list_photos(tmp_path).box) == [[1, 2, 31, 42], []]
+    (tmp_path / "images.csv").write_text("file,id,x,y,w,h\na.jpg,a,#DIV/0!,2,30,40\n")
+    with pytest.raises(reidlib.InputError, match="is not four numbers"):
+        list_photos(tmp_path)
+
+
 def test_a_photo_folder_follows_another_machines_paths_but_does_not_guess(tmp_path):
     touch(tmp_path, "query/1.jpg", "gallery/1.jpg")
     assert PhotoFolder(tmp_path).find("/data/sets/query/1.jpg") == tmp_path / "query/1.jpg"

@@ -49,7 +49,7 @@ function drawStrip(card, strip, number) {
 }
 
 function nameForm(rename) {
-  const input = element("input", { ariaLabel: "Name", placeholder: "A name", size: 12, autocomplete: "off" });
+  const input = element("input", { ariaLabel: "Name", placeholder: "Who?", size: 12, autocomplete: "off" });
   input.setAttribute("list", "identities");
   input.dataset.key = "t";
   const form = element("form", {}, input, element("button", {}, "Name"));

@@ -15,6 +15,7 @@ import { drawViewer } from "viewer";
 
 const [NARROWEST, WIDEST] = [0.5, 1.5]; // a tile's width, in heights
 const SQUARISH = 0.75;
+const SAMPLE = 9;
 let cards;
 let listed;
 
@@ -52,17 +53,22 @@ function explainMissingPhotographs() {
   byId("missing").hidden = false;
 }
 
-/** Pedestrians are tall and cattle are wide, so tiles take the shape of the first photograph. */
-function shapeTiles() {
-  const first = images.find((image) => image.picture || image.link);
-  if (!first) return;
-  const probe = new Image();
-  probe.onload = () => {
-    const shape = Math.min(Math.max(probe.width / probe.height, NARROWEST), WIDEST);
-    document.body.style.setProperty("--shape", shape);
-    document.body.classList.toggle("landscape", shape >= SQUARISH);
-  };
-  probe.src = first.picture || first.link;
+function shapeOf(image) {
+  return new Promise((resolve) => {
+    const probe = new Image();
+    probe.onload = probe.onerror = () => resolve(probe.width / probe.height);
+    probe.src = image.picture || image.link;
+  });
+}
+
+/** Pedestrians are tall and cattle are wide, so tiles take the middle shape of a few photographs. */
+async function shapeTiles() {
+  const pictured = images.filter((image) => image.picture || image.link);
+  const sample = pictured.filter((_, place) => place % Math.ceil(pictured.length / SAMPLE) === 0);
+  const shapes = (await Promise.all(sample.map(shapeOf))).filter(Number.isFinite).sort((a, b) => a - b);
+  const shape = Math.min(Math.max(shapes[Math.floor(shapes.length / 2)] ?? 0, NARROWEST), WIDEST);
+  document.body.style.setProperty("--shape", shape);
+  document.body.classList.toggle("landscape", shape >= SQUARISH);
 }
 
 if (byId("undo")) {
