@@ -16,28 +16,30 @@ class GivenDistances(Space):
 
     def __init__(self, q_g_dist: ArrayLike, q_q_dist: ArrayLike, g_g_dist: ArrayLike) -> None:
         given = {"q_g_dist": q_g_dist, "q_q_dist": q_q_dist, "g_g_dist": g_g_dist}
-        named = {name: as_matrix(matrix, f"the distances in {name}") for name, matrix in given.items()}
+        named = {}
+        for name, matrix in given.items():
+            named[name] = as_matrix(matrix, f"the distances in {name}")
+            require_rankable(named[name], f"the distances in {name}")
         across, among_queries, among_gallery = named.values()
         self.queries, gallery = across.shape
         if among_queries.shape != (self.queries,) * 2 or among_gallery.shape != (gallery,) * 2:
             shapes = ", ".join(f"{name} {matrix.shape}" for name, matrix in named.items())
             raise InputError(f"expected the shapes (Q, G), (Q, Q) and (G, G), not {shapes}")
-        for name, matrix in named.items():
-            require_rankable(matrix, f"the distances in {name}")
         peak = max(float(matrix.max()) for matrix in named.values())
         self.has_infinity = np.isinf(peak)
         if self.has_infinity:
             peak = max(float(matrix.max(where=matrix < np.inf, initial=0)) for matrix in named.values())
         _refuse_similarities(named, peak)
-        self.first_gallery, self.size = self.queries, self.queries + gallery
+        self.first_gallery = self.queries
+        self.size = self.queries + gallery
         self.first_copy = np.arange(self.size)
         self.parts = [[among_queries, across], [across.T, among_gallery]]
         self._scale = 2.0 ** -int(np.frexp(peak)[1])  # exact, and keeps the squares within float32
         self._farthest = np.float32(PAST_FARTHEST * peak * self._scale)
 
     def tile(self, rows: slice, columns: slice) -> Array:
-        down, along = rows.start >= self.queries, columns.start >= self.queries  # whether they lie in the gallery
-        return self._squared(self.parts[down][along][self._within_part(rows), self._within_part(columns)])
+        part = self.parts[rows.start >= self.queries][columns.start >= self.queries]
+        return self._squared(part[self._within_part(rows), self._within_part(columns)])
 
     def _within_part(self, run: slice) -> slice:
         return run if run.start < self.queries else slice(run.start - self.queries, run.stop - self.queries)

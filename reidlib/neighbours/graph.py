@@ -1,6 +1,7 @@
 """The one neighbour search, which every re-ranker and the tuning start from."""
 
 import math
+import random
 from collections.abc import Iterator
 from itertools import combinations
 from threading import Lock
@@ -50,10 +51,10 @@ class Graph:
         shape = (space.first_gallery, space.size - space.first_gallery)
         keeping = 0 < 4 * shape[0] * shape[1] <= KEPT_BYTES and not only_lists
         self._kept = np.empty(shape, np.float32) if keeping else None
-        others = max(space.size - 1, 1)
-        shortlists = [Shortlist(space.size, np.clip(count, 1, others), cameras if apart else None, same=True)]
+        count, elsewhere = np.minimum([count, elsewhere], space.size - 1).clip(1)
+        shortlists = [Shortlist(space.size, count, cameras if apart else None, same=True)]
         if cameras is not None:
-            shortlists.append(Shortlist(space.size, np.clip(elsewhere, 1, others), cameras))
+            shortlists.append(Shortlist(space.size, elsewhere, cameras))
         known = 0
         if earlier:
             nearest, farthest = earlier
@@ -62,10 +63,11 @@ class Graph:
             shortlists[0].resume(Neighbours(nearest.indices[:, 1:], nearest.distances[:, 1:]))
         self._search(shortlists, known, only_lists)
         lists = [self._with_exact_ties(shortlist.neighbours()) for shortlist in shortlists]
-        self.nearest, self.other_cameras = lists[0].after_themselves(), lists[-1]
+        self.nearest = lists[0].after_themselves()
+        self.other_cameras = lists[-1]
         if apart:
-            both = ordered(np.hstack([n.indices for n in lists]), np.hstack([n.distances for n in lists]))
-            self.same_camera, self.nearest = self.nearest, both.after_themselves()
+            self.same_camera = self.nearest
+            self.nearest = ordered(*map(np.hstack, zip(*lists, strict=True))).after_themselves()
 
     def between(self, pairs: csr_array) -> Array:
         """The distance of each entry's row and column: looked up if the search found it, else computed."""
@@ -124,7 +126,7 @@ class Graph:
             return found
         row, place = np.nonzero(has_copy[found.indices] & (found.indices >= 0))
         found.distances[row, place] = self.space.pairs(row, found.indices[row, place])
-        return ordered(found.indices, found.distances)
+        return ordered(*found)
 
     def _either_way(self) -> csr_array:
         """The distances that either image's list holds."""
@@ -148,8 +150,8 @@ def _tiles(runs: list[slice], first_column: int) -> list[tuple[slice, slice]]:
     Those are shuffled, so that threads seldom want the same lists, and so that the time left is foretold well.
     """
     others = list(combinations(runs, 2))
-    shuffled = (others[place] for place in np.random.default_rng(0).permutation(len(others)))
-    return [tile for tile in (*zip(runs, runs, strict=True), *shuffled) if tile[1].start >= first_column]
+    random.Random(0).shuffle(others)
+    return [tile for tile in (*zip(runs, runs, strict=True), *others) if tile[1].start >= first_column]
 
 
 def _even_runs(start: int, stop: int, longest: int) -> Iterator[slice]:

@@ -1,7 +1,6 @@
 """Lists of nearest neighbours, and how they are selected from tiles of distances."""
 
 import operator
-from dataclasses import dataclass
 from functools import reduce
 from threading import Lock
 from typing import Any, NamedTuple
@@ -20,8 +19,7 @@ _NARROWEST_FOLD = 96  # narrower ones are slow
 _SHORT_BUFFER = 256  # with room for several rows, NumPy copies them there to broadcast, which takes twice as long
 
 
-@dataclass(frozen=True)
-class Neighbours:
+class Neighbours(NamedTuple):
     """A row for each image, nearest first. Where too few exist, the rest is index −1 at infinity."""
 
     indices: Array
@@ -32,7 +30,7 @@ class Neighbours:
         indices = self.indices[:, :count]
         exist = indices >= 0
         data = np.ones(exist.sum(), np.float32) if values is None else values[:, :count][exist]
-        starts = np.concatenate([[0], np.cumsum(exist.sum(axis=1))]).astype(np.int32)
+        starts = np.append(0, exist.sum(axis=1)).cumsum(dtype=np.int32)
         return csr_array((data, indices[exist], starts), shape=(len(indices), images or len(indices)))
 
     def mutual(self, count: int) -> csr_array:
@@ -41,11 +39,8 @@ class Neighbours:
         return marks.multiply(marks.T)
 
     def after_themselves(self) -> "Neighbours":
-        themselves = np.arange(len(self.indices), dtype=np.int32)
-        return Neighbours(
-            np.column_stack([themselves, self.indices]),
-            np.column_stack([np.zeros(len(themselves), np.float32), self.distances]),
-        )
+        indices = np.insert(self.indices, 0, np.arange(len(self.indices)), axis=1)
+        return Neighbours(indices, np.insert(self.distances, 0, 0, axis=1))
 
 
 def ordered(indices: Array, distances: Array) -> Neighbours:
@@ -54,8 +49,9 @@ def ordered(indices: Array, distances: Array) -> Neighbours:
 
 def nearest_columns(distances: Array, count: int) -> Neighbours:
     """The `count` nearest columns of each row."""
-    shortlist = Shortlist(len(distances), min(count, distances.shape[1]))
-    offer([shortlist], Tile(distances, slice(0, len(distances)), slice(0, distances.shape[1])))
+    rows, columns = distances.shape
+    shortlist = Shortlist(rows, min(count, columns))
+    offer([shortlist], Tile(distances, slice(0, rows), slice(0, columns)))
     return shortlist.neighbours()
 
 
@@ -101,17 +97,18 @@ class Shortlist:
 
     def resume(self, found: Neighbours) -> None:
         """Start the first images' lists from those of an earlier search."""
-        self.keys[: len(found.indices), : found.indices.shape[1]] = _pack(found.indices, found.distances)
+        self.keys[: len(found.indices), : found.indices.shape[1]] = _pack(*found)
 
     def limit(self, tile: Tile) -> tuple[Array, Any]:
         """For each row, a distance past which nothing can enter; and while some list has room, the admitted pairs."""
         with self._lock(tile):
             last = _unpack(self.keys[tile.rows, -1])
-        limit, allowed = np.minimum(last.distances, _ANY_DISTANCE), None
-        # A later image cannot win a tie. Saying so here keeps thousands of identical vectors cheap.
-        settled = (last.indices >= 0) & (last.indices < tile.columns.start)
-        limit[settled] = np.where(limit > 0, np.nextafter(limit, -1), -np.inf)[settled]
+        limit = np.minimum(last.distances, _ANY_DISTANCE)
+        allowed = True
         has_room = last.indices < 0
+        # A later image cannot win a tie. Saying so here keeps thousands of identical vectors cheap.
+        settled = ~has_room & (last.indices < tile.columns.start)
+        limit[settled] = np.where(limit > 0, np.nextafter(limit, -1), -np.inf)[settled]
         if has_room.any():
             choices = tile.distances
             if self._cameras is not None:
@@ -128,8 +125,7 @@ class Shortlist:
         if self._cameras is not None:
             kept = self._admits(self._cameras[tile.rows][row], self._cameras[image])
             row, image, distances = row[kept], image[kept], distances[kept]
-        keys = self.keys[tile.rows]
-        _merge(keys, np.bincount(row, minlength=len(keys)), _pack(image, distances), self._lock(tile))
+        _merge(self.keys[tile.rows], row, _pack(image, distances), self._lock(tile))
 
     def neighbours(self) -> Neighbours:
         return _unpack(self.keys)
@@ -141,25 +137,23 @@ class Shortlist:
 def offer(shortlists: list[Shortlist], tile: Tile) -> None:
     """One comparison with each row's limit discards most of a tile, for all the lists at once."""
     limits, allowed = zip(*(shortlist.limit(tile) for shortlist in shortlists), strict=True)
-    if all(mask is None for mask in allowed):
+    if all(mask is True for mask in allowed):
         near = tile.within(np.max(limits, axis=0))
     else:  # a list with room has no limit to speak of
-        each = (
-            tile.within(limit) & (True if mask is None else mask) for limit, mask in zip(limits, allowed, strict=True)
-        )
-        near = reduce(operator.or_, each)
+        near = reduce(operator.or_, (tile.within(limit) & mask for limit, mask in zip(limits, allowed, strict=True)))
     row, image, distances = tile.marked(near)
     for shortlist, limit in zip(shortlists, limits, strict=True):
         kept = distances <= limit[row] if len(shortlists) > 1 else slice(None)
         shortlist.take(tile, row[kept], image[kept], distances[kept])
 
 
-def _merge(keys: Array, counts: Array, offered: Array, lock: Lock) -> None:
-    """Each row of `keys` is offered the next of `counts` entries."""
+def _merge(keys: Array, row: Array, offered: Array, lock: Lock) -> None:
+    """Each entry is offered to its `row` of `keys`. They come row by row."""
     length = keys.shape[1]
+    counts = np.bincount(row)
     gaining = np.flatnonzero(counts)
-    merged = np.full((len(gaining), length + counts.max()), _VACANT)
     counts = counts[gaining]
+    merged = np.full((len(gaining), length + counts.max(initial=0)), _VACANT)
     starts = np.arange(len(gaining)) * merged.shape[1] + length - (np.cumsum(counts) - counts)
     merged.ravel()[np.repeat(starts, counts) + np.arange(len(offered))] = offered
     with lock:

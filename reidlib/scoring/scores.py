@@ -260,14 +260,14 @@ class Scores(ShownAsTables):
         return {key: group for key, group in groups.items() if len(group.match_ranks)}
 
     def _part(self, queries: Array) -> Scores:
-        ends = self.match_counts.cumsum()[queries]
-        runs = list(map(slice, ends - self.match_counts[queries], ends))
+        counts = self.match_counts[queries]
+        matches = np.repeat(self.match_counts.cumsum()[queries] - counts, counts) + places_within(counts)
         changes = {}
         for name, array in vars(self).items():
             if name in PER_QUERY and array is not None:
                 changes[name] = array[queries]
             elif name in PER_MATCH and array is not None:
-                changes[name] = np.concatenate([array[run] for run in runs])
+                changes[name] = array[matches]
         if self.scope:
             changes["scope"] = self.scope._replace(ignored=None)
         if self.open_set:

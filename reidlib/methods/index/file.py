@@ -68,7 +68,7 @@ def write_index(path: Path, index: Contents, last_seen: list[int] | None) -> lis
         "origin": encoded.space.origin,
         "sample": index.sample,
         "farthest": farthest,
-        **vars(nearest),
+        **nearest._asdict(),
     }
     if isinstance(index.metric, str):
         about["metric"] = index.metric

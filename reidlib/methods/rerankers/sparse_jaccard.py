@@ -77,9 +77,7 @@ def sparse_jaccard(graph: Graph, k1: int, k2: int, max_distance: float) -> csr_a
         row = row_of_entries(shared)
         distances[(distances < ROUNDING) | (row + rows.start == shared.indices)] = 0
         kept = distances <= max_distance
-        ends = np.concatenate([[0], np.cumsum(np.bincount(row[kept], minlength=shared.shape[0]))]).astype(np.int32)
-        part = csr_array((distances[kept], shared.indices[kept], ends), shape=shared.shape)
-        part.sort_indices()
+        part = csr_array((distances[kept], (row[kept].astype(np.int32), shared.indices[kept])), shape=shared.shape)
         stored.append(part.nnz)
         require_memory(8 * sum(stored), "the pairs found so far", "lower max_distance or k1")
         return part
