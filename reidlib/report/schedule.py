@@ -24,7 +24,7 @@ class Inputs(NamedTuple):
     lasting: dict[str, Any]  # parameters with which the stored notebook can run again
     key: str = ""  # of the data and the photographs
     data: Path | None = None  # a native file
-    images: Path | None = None
+    images: Any = None  # their folder
 
 
 def run_notebooks(notebooks: list[Notebook], inputs: Inputs, steps: Steps) -> None:

@@ -54,4 +54,4 @@ class OldNames:
 
     def exec_module(self, old: ModuleType) -> None:
         new = import_module(f"reidlib.{MOVED[old.__name__]}")
-        vars(old)["__getattr__"] = lambda name: getattr(new, RENAMED.get(name, name))
+        vars(old)["__getattr__"] = lambda name: getattr(new, RENAMED.get(name) or name)

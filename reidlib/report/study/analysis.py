@@ -130,5 +130,5 @@ def by_first_match(scores: Scores) -> Bands:
 def wrong_appearances(scores: Scores, gallery: int) -> Array:
     """For each of the `gallery` images, in how many queries' top lists it stands as a wrong match."""
     lists = scores.top[scores.match_counts > 0]
-    rightly = np.compress(scores.match_ranks <= lists.shape[1], scores.match_rows)
+    rightly = np.asarray(scores.match_rows)[scores.match_ranks <= lists.shape[1]]
     return np.bincount(lists[lists >= 0], minlength=gallery) - np.bincount(rightly, minlength=gallery)
