@@ -125,7 +125,7 @@ def _named_runs(options: Namespace) -> list[Run]:
         if is_data_set and len(files) < 2 and not awaits_method:
             data_set, labels = name, files
         elif files and not is_data_set:
-            runs += [Run(data_set, name, *labels, file) for file in files]
+            runs += [Run(data_set, name, *labels, file) for file in files]  # type: ignore[call-arg]
         else:
             raise InputError("write --data-set NAME, perhaps with one file of labels, then --method NAME DATA ...")
         awaits_method = is_data_set

@@ -59,7 +59,8 @@ def find_hits(queries: Split, known: Known, options: Namespace) -> tuple:
     columns = ["rank", "gallery", "distance", "id"]
     if set(ids) == {None}:
         columns.remove("id")
-    lines, answers, unknown = [["query", *columns]], [], []
+    lines: list = [["query", *columns]]
+    answers, unknown = [], []
     for query, *found in zip(names_of(queries), rows.tolist(), distances.tolist(), strict=True):
         hits = [
             {"rank": rank, "gallery": images[row], "distance": float(f"{distance:.9g}"), "id": ids[row], "row": row}
@@ -85,10 +86,10 @@ def _by_method(queries: Split, known: Known, options: Namespace) -> tuple:
     """The unit of the distances, and their blocks."""
     pipeline = Pipeline(**method_settings(options))
     gallery = known.gallery
-    cameras = [] if queries.cameras is None or gallery.cameras is None else [queries.cameras, gallery.cameras]
-    pool = Pool.checked(
-        queries.features, gallery.features, *cameras, train=known.train, device=named(options.searching_on)
-    )
+    cameras = queries.cameras, gallery.cameras
+    if queries.cameras is None or gallery.cameras is None:
+        cameras = None, None
+    pool = Pool.checked(queries.features, gallery.features, *cameras, known.train, named(options.searching_on))
     reason = why_not(pipeline, pool)
     if reason:
         raise InputError(f"cannot run {pipeline.flags}: {reason} (cameras count only if both sides have them)")

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 from posixpath import dirname
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from reidlib.data.split import Split
 from reidlib.selection.names.identify import identify
 
 
-def name_queries(queries: Split, known: Split, options: Namespace) -> tuple:
+def name_queries(queries: Any, known: Split, options: Namespace) -> tuple:
     """Writes the CSV and the JSON. Returns a summary, and the answers for the page."""
     asked = names_of(queries)
     visits = None

@@ -57,7 +57,7 @@ def fine_tuned(network: Network, photos: DataFrame, steps: int, seed: int, weigh
     cameras = training.get("cameras", training.get("dates", training.split)).values
     hashes = list(map(hash_of, training.pop("path")))
     checkpoint = weights.with_name("unfinished-" + key_of(network.record, steps, seed, hashes, training.to_csv()))
-    fine_tune(embedder, np.stack(list(images.values())), *shared_codes(ids[rows]), cameras, steps, seed, checkpoint)
+    fine_tune(embedder, np.stack(list(images.values())), shared_codes(ids[rows])[0], cameras, steps, seed, checkpoint)
     with replacing(weights) as scratch:
         scratch.write_bytes(
             as_bytes(embedder.state_dict(), format=WEIGHTS_FORMAT, model=embedder.model, size=str(embedder.size))

@@ -45,7 +45,7 @@ def write_rank_lists(
     A report's page is written elsewhere, and then moved to the folder `report`.
     """
     page = report / path.name if report else path
-    baseline = next(iter(results.values()))
+    baseline: Any = next(iter(results.values()))
     rows = np.append([scores.top for scores in results.values()], baseline.match_rows)
     splits = both_described(Images(data.query, photos), Images(data.gallery, photos), page, rows)
     title = f"Rank lists of {name}" + (" (synthetic data)" if data.synthetic else "")
@@ -54,7 +54,7 @@ def write_rank_lists(
     _write(path, title, summary, kind="rank-lists", splits=splits, methods=methods, inReport=bool(report))
 
 
-def _ranking(label: str, scores: Scores, data: Dataset) -> dict:
+def _ranking(label: str, scores: Any, data: Dataset) -> dict:
     most = max(MOST_MATCHES // len(data.query), scores.top.shape[1])
     listed = places_within(scores.match_counts) < most
     cameras = data.query.cameras, data.gallery.cameras
