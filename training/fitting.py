@@ -1,4 +1,4 @@
-"""Fitting one round's network, by Adam, on the logistic loss and a ranking loss."""
+"""Fitting one network, by Adam, on the logistic loss and a ranking loss."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -58,7 +58,16 @@ def fit(examples: Examples, of_pool: Array, rng: Generator) -> Network:
             parameter -= rate * (momentum / (np.sqrt(square) + 1e-8) + DECAY * parameter)
     first, first_bias, second, second_bias, last, last_bias = parameters
     first = first / deviation[:, None]
-    return Network(lowest, highest, first, first_bias - mean @ first, second, second_bias, last[:, 0], last_bias)
+    return {
+        "lowest": lowest,
+        "highest": highest,
+        "first": first,
+        "first bias": first_bias - mean @ first,
+        "second": second,
+        "second bias": second_bias,
+        "last": last[:, 0],
+        "last bias": last_bias,
+    }
 
 
 def _gradients(parameters: list[Array], batch: Array, is_match: Array, weights: Array) -> list[Array]:

@@ -5,78 +5,89 @@ hyphen, such as dogs-default.npz and dogs-dino.npz, are one source. Digits and s
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
 from reidlib import Split
 from reidlib.checks.arrays import Array
-from reidlib.methods.matcher.evidence import Evidence, table
-from reidlib.methods.matcher.network import WEIGHTS, Network
-from reidlib.methods.matcher.rounds import Matcher
+from reidlib.checks.labels import JUNK
+from reidlib.methods.matcher.evidence import Evidence, gather, table
+from reidlib.methods.matcher.network import WEIGHTS, Network, revised
+from reidlib.methods.matcher.pairs import Pairs
+from reidlib.methods.matcher.views import views_of
+from reidlib.work.devices import HOST
 from reidlib.work.progress import progress
 from training import sources, tasks
 from training.fitting import Examples, fit
 
-ROUNDS = 3
-TASKS = 120  # for each source of files
-BUILT_IN_TASKS = {"digits": 25, "letters": 50, "gaussian": 90}
-PAIRS_PER_IMAGE, MOST_PAIRS = 10, 2000  # examples from one task
+TASKS = 100  # for each source of files
+BUILT_IN_TASKS = {"digits": 25, "letters": 50, "gaussian": 100}
+MOST_AXES = 384  # wider features only slow the training
+PAIRS_PER_IMAGE, MOST_PAIRS = 8, 4000  # examples from one task
 NEAR = 3  # a pair is drawn in inverse proportion to its rank plus this
-HEDGE = 2  # the weight of an order that the plain distance has right, against one that it has wrong
+HEDGE = 1.5  # the weight of an order that the plain distance has right, against one that it has wrong
 
 
-def draw_tasks(files: list[Path], seed: int, share: float = 1) -> dict[str, list[tasks.Task]]:
-    """By source. Each source has a stream of its own, so that leaving one out does not change the others."""
-    pools: dict[str, list[Split]] = {}
-    for path in files:
-        pools.setdefault(path.stem.split("-")[0], []).append(sources.from_file(path))
-    pools["digits"] = [sources.digits()]
-    pools["letters"] = [sources.letters(np.random.default_rng(seed), len(sources.LETTERS), 30)]
-    drawn: dict[str, list[tasks.Task]] = {}
-    for name in [*pools, "gaussian"]:
-        rng = np.random.default_rng([seed, *name.encode()])
-        drawn[name] = []
-        for number in range(round(share * BUILT_IN_TASKS.get(name, TASKS))):
-            source = sources.gaussian(rng) if name == "gaussian" else pools[name][number % len(pools[name])]
-            drawn[name].append(tasks.draw(source, rng))
-    return drawn
+class Lesson(NamedTuple):
+    """All that the training needs of a task."""
+
+    pairs: Pairs
+    evidence: Evidence
+    ids: Array
 
 
-def train(drawn: list[tasks.Task], seed: int) -> list[Network]:
-    """A round at a time, as each one's evidence depends on the networks before it."""
+def lessons_from(name: str, pools: list[Split], seed: int, share: float = 1) -> list[Lesson]:
+    """Each source has a stream of its own, so that leaving one out does not change the others."""
+    rng, lessons = np.random.default_rng([seed, *name.encode()]), []
+    pools = list(map(_narrowed, pools))
+    for number in progress(range(round(share * BUILT_IN_TASKS.get(name, TASKS))), f"Drawing from {name}"):
+        task = tasks.draw(pools[number % len(pools)] if pools else sources.gaussian(rng), rng)
+        pairs, evidence = gather(*views_of(task.features, task.cameras, HOST), task.cameras, task.is_query)
+        lessons.append(Lesson(pairs, {kind: np.asarray(each, np.float16) for kind, each in evidence.items()}, cameras))
+    return lessons
+
+
+def _narrowed(pool: Split) -> Split:
+    if min(pool.features.shape) <= MOST_AXES:
+        return pool
+    axes = PCA(MOST_AXES, svd_solver="randomized", iterated_power=1, random_state=0)
+    return replace(pool, features=axes.fit_transform(pool.features))
+
+
+def train(lessons: list[Lesson], seed: int) -> list[Network]:
     rng = np.random.default_rng(seed)
-    matchers = [Matcher(task.features, task.cameras, task.is_query) for task in drawn]
-    networks = []
-    for turn in range(ROUNDS):
-        gathered = [matcher.gather() for matcher in progress(matchers, f"Round {turn + 1}")]
-        examples = [_examples(*each, rng) for each in zip(drawn, matchers, gathered, strict=True)]
-        of_pool = np.concatenate(
-            [np.full(np.ndim(values) or 1, np.ndim(values) == 0) for values in gathered[0].values()]
-        )
+    of_pool = np.concatenate([np.full(each.ndim or 1, not each.ndim) for each in lessons[0].evidence.values()])
+    networks: list[Network] = []
+    for _ in range(2):
+        examples = []
+        for pairs, evidence, ids in lessons:
+            seen = revised(pairs, evidence, networks[0]) if networks else evidence
+            examples.append(_examples(Lesson(pairs, seen, ids), rng))
         networks.append(fit(Examples(*map(np.concatenate, zip(*examples, strict=True))), of_pool, rng))
-        for matcher, found in zip(matchers, gathered, strict=True):
-            matcher.weigh(found, networks[-1])
     return networks
 
 
-def _examples(task: tasks.Task, matcher: Matcher, evidence: Evidence, rng: Generator) -> Examples:
+def _examples(lesson: Lesson, rng: Generator) -> Examples:
     """Near pairs are drawn more often, true and false alike. As nearness is among the evidence, that biases nothing."""
-    ends = matcher.pairs.ends
-    ids = task.ids[ends]
-    is_known, is_match = (ids >= 0).any(axis=0), ids[0] == ids[1]
+    (ends, cameras, is_query), evidence = lesson.pairs, lesson.evidence
+    ids = lesson.ids[ends]
+    is_known, is_match = (ids >= 0).any(axis=0) & (ids != JUNK).all(axis=0), ids[0] == ids[1]
     nearness = 1 / (np.expm1(evidence["adapted: rank"], dtype=float) + NEAR)
-    count = min(PAIRS_PER_IMAGE * len(task.ids), MOST_PAIRS)
+    count = min(PAIRS_PER_IMAGE * len(cameras), MOST_PAIRS)
     single = _choose(is_known * nearness.max(axis=0), count, rng)
 
     # As in the usual protocol, a query ranks gallery images, and a match from its own camera does not count.
-    asks = task.is_query[ends] & (~task.is_query[ends[::-1]] | task.is_query.all()) & (ids >= 0)
-    right = asks & is_match & ~(matcher.pairs.in_one_camera & task.cameras.any())
+    asks = is_query[ends] & (~is_query[ends[::-1]] | is_query.all()) & (ids >= 0) & is_known
+    right = asks & is_match & ~(np.equal(*cameras[ends]) & cameras.any())
     wrong = asks & ~is_match
-    matches = np.bincount(ends[right], minlength=len(task.ids))
-    wrong_share = np.bincount(ends[wrong], nearness[wrong], len(task.ids))
+    matches = np.bincount(ends[right], minlength=len(cameras))
+    wrong_share = np.bincount(ends[wrong], nearness[wrong], len(cameras))
     better = _choose((right * nearness * (wrong_share / np.maximum(matches, 1))[ends]).ravel(), count // 2, rng)
     false = np.flatnonzero(wrong)[np.argsort(ends[wrong], kind="stable")]
     query = ends.ravel()[better]
@@ -94,11 +105,9 @@ def _choose(weights: Array, count: int, rng: Generator) -> Array:
     return rng.choice(len(weights), count, p=weights.astype(np.float64) / weights.sum(dtype=np.float64))
 
 
-def save(networks: list[Network], path: Path, **notes: object) -> None:
-    arrays = {
-        f"{name}_{turn}": values for turn, network in enumerate(networks) for name, values in network._asdict().items()
-    }
-    np.savez_compressed(path, rounds=len(networks), **arrays, **notes)
+def save(networks: list[Network], path: Path) -> None:
+    arrays: dict[str, Any] = {name: [network[name] for network in networks] for name in networks[0]}
+    np.savez_compressed(path, **arrays)
 
 
 def main() -> None:
@@ -109,10 +118,10 @@ def main() -> None:
     parser.add_argument("--share", type=float, default=1, help="of the usual number of tasks")
     options = parser.parse_args()
     with threadpool_limits(1):  # so that sums are taken in one order
-        drawn = draw_tasks(options.files, options.seed, options.share)
-        networks = train([task for source in drawn.values() for task in source], options.seed)
-    save(networks, options.out, sources=list(drawn), seed=options.seed)
-    print(f"Trained on {sum(map(len, drawn.values()))} tasks from {', '.join(drawn)}, and wrote {options.out}")
+        pools = sources.with_built_in(options.files)
+        lessons = [each for name in pools for each in lessons_from(name, pools[name], options.seed, options.share)]
+        save(train(lessons, options.seed), options.out)
+    print(f"Trained on {len(lessons)} tasks from {', '.join(pools)}, and wrote {options.out}")
 
 
 if __name__ == "__main__":

@@ -8,35 +8,37 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from sklearn.datasets import load_digits
-from sklearn.decomposition import PCA
 
 import reidlib
-from reidlib import Split
-from reidlib.checks.labels import is_junk, shared_codes
+from reidlib import Dataset, Split
+from reidlib.checks.labels import JUNK, is_junk, shared_codes
 
 LETTERS = string.ascii_letters + "23456789&?%#@" + "βγδεζηθλμξπςφψωΓΔΘΛΞΠΣΦΨΩжзлфцчшъэюяБДЖЯ"
-MOST_AXES = 512  # wider features only slow the training
+DISTRACTOR = -2  # shows none of the known individuals, where junk may show any
 MANY_TIMES_THE_USUAL = 20  # images, for an identity that can only be a label for distractors
 
 
-def from_file(path: Path) -> Split:
-    """A file's test images, as one pool. Its training images are left out, as its network may have seen them.
+def with_built_in(paths: list[Path]) -> dict[str, list[Split]]:
+    """By source, which is a file's name up to its first hyphen. The Gaussian sets are drawn afresh for each task."""
+    pools: dict[str, list[Split]] = {}
+    for path in paths:
+        pools.setdefault(path.stem.split("-")[0], []).append(as_pool(reidlib.load(path)))
+    return pools | {"digits": [digits()], "letters": [letters(np.random.default_rng(0))], "gaussian": []}
 
-    Junk and distractors stay, as real galleries have them. Their identity is −1: nothing is known of two of them.
-    """
-    data = reidlib.load(path)
+
+def as_pool(data: Dataset) -> Split:
+    """All the images but those that the network may have been trained on. Dates stand in for missing cameras."""
     splits = [data.gallery] if data.one_pool else [data.query, data.gallery]
+    if data.train and data.made_by and not any(network["file"] for network in data.made_by):
+        splits.append(data.train)
     ids = np.concatenate(shared_codes(*(split.ids for split in splits)))
-    sizes = np.bincount(ids)[ids]
-    unknown = np.concatenate([is_junk(split.ids) for split in splits])
-    unknown |= sizes > MANY_TIMES_THE_USUAL * np.median(np.bincount(ids))
-    cameras = None
-    if data.gallery.cameras is not None:
-        cameras = np.concatenate(shared_codes(*(split.cameras for split in splits)))
-    features = np.concatenate([split.features for split in splits])
-    if features.shape[1] > MOST_AXES:
-        features = PCA(min(MOST_AXES, len(features)), svd_solver="randomized", random_state=0).fit_transform(features)
-    return Split(features, np.where(unknown, -1, ids), cameras)
+    sizes = np.bincount(ids)
+    ids[sizes[ids] > MANY_TIMES_THE_USUAL * np.median(sizes)] = DISTRACTOR
+    ids[np.concatenate([is_junk(split.ids) for split in splits])] = JUNK
+    columns = [split.dates if split.cameras is None else split.cameras for split in splits]
+    known = [column for column in columns if column is not None]
+    cameras = np.concatenate(shared_codes(*known)) if len(known) == len(splits) else None
+    return Split(np.concatenate([split.features for split in splits]), ids, cameras)
 
 
 def digits() -> Split:
@@ -44,7 +46,7 @@ def digits() -> Split:
     return Split(features.astype(np.float32), ids)
 
 
-def letters(rng: np.random.Generator, classes: int, each: int) -> Split:
+def letters(rng: np.random.Generator, classes: int = len(LETTERS), each: int = 30) -> Split:
     """Weak synthetic features: blurred pixels of letters, each in a random font, slant and size."""
     fonts = sorted(Path(matplotlib.get_data_path(), "fonts/ttf").glob("*.ttf"))
     fonts = [font for font in fonts if re.match(r"DejaVu(?!.*Display)|STIXGeneral", font.name)]
@@ -58,7 +60,7 @@ def letters(rng: np.random.Generator, classes: int, each: int) -> Split:
     return Split(np.array(rows, np.float32), np.repeat(np.arange(classes), each))
 
 
-def gaussian(rng: np.random.Generator, individuals: int = 300, each: int = 40) -> Split:
+def gaussian(rng: np.random.Generator, individuals: int = 300, each: int = 30) -> Split:
     """A vector is an individual, plus one encounter with a camera, plus the shot, plus the camera's own offset.
 
     The width, the spectrum, the number of cameras and the strength of each part are drawn at random.
@@ -74,8 +76,8 @@ def gaussian(rng: np.random.Generator, individuals: int = 300, each: int = 40) -
     encounter = ids * encounters + rng.integers(encounters, size=len(ids))
     camera = (rng.integers(cameras, size=individuals)[ids] + encounter) % cameras
     shared = rng.choice([0, rng.uniform(0.3, 0.8)])
-    change = shared * rng.normal(size=(individuals * encounters, width))[encounter]
-    change += np.sqrt(1 - shared**2) * rng.normal(size=change.shape)
+    change = shared * rng.standard_normal((individuals * encounters, width))[encounter]
+    change += np.sqrt(1 - shared**2) * rng.standard_normal(change.shape, np.float32)
     change *= noise * rng.lognormal(0, rng.choice([0, 0.2]), (len(ids), 1))
     offsets = rng.choice([0, 0.3, 0.8]) * rng.normal(size=(cameras, width))
     features = (rng.normal(size=(individuals, width))[ids] + offsets[camera]) * spectrum + change

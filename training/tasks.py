@@ -17,7 +17,7 @@ class Task(NamedTuple):
     features: Array
     cameras: Array  # all 0 where there are none
     is_query: Array
-    ids: Array  # −1 for junk
+    ids: Array  # below 0 for junk and distractors
 
 
 def draw(source: Split, rng: Generator) -> Task:
@@ -89,7 +89,7 @@ def _cameras(pool: Split, rng: Generator) -> Array:
     cameras = rng.integers(rng.integers(2, 7), size=len(pool)) if pool.cameras is None else pool.cameras
     if chance < 0.9:
         return cameras
-    site = rng.integers(max(len(np.unique(pool.ids)) // rng.integers(2, 9), 1), size=pool.ids.max() + 2)[pool.ids]
+    site = rng.integers(max(len(np.unique(pool.ids)) // rng.integers(2, 9), 1), size=pool.ids.max() + 3)[pool.ids]
     return joint_codes(site, cameras) if rng.random() < 0.5 else site
 
 

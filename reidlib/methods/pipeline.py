@@ -19,7 +19,7 @@ from reidlib.methods.copies import with_copies_merged
 from reidlib.methods.method import Method
 from reidlib.methods.pool import Pool
 from reidlib.methods.steps.adaptation import adapt
-from reidlib.methods.steps.averaging import average_neighbours
+from reidlib.methods.steps.averaging import average_neighbours, lists_of, to_unit_length
 from reidlib.methods.steps.centring import centre, centre_cameras
 from reidlib.methods.units import unit_of
 from reidlib.scoring.evaluate import Scorer
@@ -305,7 +305,10 @@ def prepared(pipeline: Pipeline, pool: Pool) -> Array:
     across = pipeline.average or 0
     near = across if cameras is None else min(across, NEAR_WITH_CAMERAS)
     if pipeline.adapt:
-        adapt(features, cameras, pipeline.adapt, (near, across) if pipeline.adapt_averaged else None, pool.device)
+        searched = to_unit_length(features)
+        if pipeline.adapt_averaged:
+            searched = average_neighbours(features.copy(), cameras, near, across, pool.device)
+        adapt(features, lists_of(searched, pipeline.adapt, cameras, pipeline.adapt, pool.device), pipeline.adapt)
     if pipeline.average:
         average_neighbours(features, cameras, near, across, pool.device)
     return features

@@ -1,69 +1,84 @@
 """What the network is told about a pair: ranks, links and scaled gaps, and never a vector."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, triu
 
 from reidlib.checks.arrays import Array
-from reidlib.checks.labels import joint_codes
 from reidlib.methods.matcher.pairs import Pairs
 from reidlib.neighbours.space import FeatureSpace
-from reidlib.work.threads import in_parallel
 
 Evidence = dict[str, Array]  # a value for the whole pool, for each pair, or for each end of each pair
 
-PROBES = 128
 SMALLEST = 1e-6  # of a squared distance, where a typical one is 2
-TEMPERATURE, FARTHEST = 0.11, 3  # in gaps from an image's nearest to its usual distance
+TEMPERATURE = 0.11  # the unit of distances, as a share of the gap from an image's nearest to its usual distance
+FARTHEST = 25  # units, within which float32 holds a claim
 STANDING_RIVAL = 0.03  # without which an image with no rivals would claim everybody
+CROWD = 16  # nearest images
+MUTUAL = 6  # the rank at which a pair's first, rough chance falls to a third
+LEAST_CHANCE = 0.02
 FLOOR = 0.01  # under a logarithm
 
 
-def rivals_of(pairs: Pairs, is_query: Array) -> Array:
-    """Numbers alike an image's pairs whose other ends share a camera and a split. Such queries usually differ."""
-    kinds = 2 * pairs.cameras + is_query
-    return joint_codes(pairs.ends.astype(np.int64).ravel(), kinds[pairs.ends[::-1]].ravel()).reshape(2, -1)
+def gather(views: dict[str, Array], near: csr_array, cameras: Array, is_query: Array) -> tuple[Pairs, Evidence]:
+    """The pairs that are marked as `near`, and the evidence on them."""
+    ends = np.array(triu(near + near.T, k=1).coords)
+    # A query goes first, and otherwise the more central image, so that the rows' order makes no difference.
+    places = np.argsort(np.lexsort((np.linalg.norm(views["plain"], axis=1), ~is_query)))
+    pairs = Pairs(np.where(np.less(*places[ends]), ends, ends[::-1]), cameras, is_query)
+    # An image's pairs are rivals if their other ends share a camera and a split. Such queries usually differ.
+    _, rivals = np.unique(pairs.ends + len(cameras) * (2 * cameras + is_query)[pairs.ends[::-1]], return_inverse=True)
+    evidence = {
+        "is a query": is_query[pairs.ends],
+        "in one camera": np.equal(*cameras[pairs.ends]),
+        "pool's cameras": cameras.any(),
+        "pool's size": np.log(len(cameras)),
+    }
+    for view, features in views.items():
+        for name, values in _closeness(pairs, features, rivals.reshape(2, -1)).items():
+            evidence[f"{view}: {name}"] = values
+    return pairs, evidence | context(pairs, np.exp(-((np.expm1(evidence["centred: rank"]).max(axis=0) / MUTUAL) ** 2)))
 
 
-def closeness(pairs: Pairs, space: FeatureSpace, rivals: Array) -> Evidence:
+def _closeness(pairs: Pairs, features: Array, rivals: Array) -> Evidence:
     """How near a pair is in one view: against what is usual in the pool, for each of its images, and for its rivals."""
-    distances = pairs.distances(space)
-    nearest = np.full(space.size, np.inf, np.float32)
-    np.minimum.at(nearest, pairs.ends.ravel(), np.tile(distances, 2))
-    usual, deviation = _spread(space)
-    gap = np.median(usual - nearest).clip(SMALLEST)
-    scaled = (distances - np.median(nearest)) / gap
-    claims = np.exp(-scaled.clip(-FARTHEST, FARTHEST) / TEMPERATURE)
+    space, ends = FeatureSpace(features), pairs.ends
+    distances = pairs.each(lambda part: space.pairs(*ends[:, part]))
+    both, ranks = np.broadcast_to(distances, ends.shape), pairs.ranks(distances)
+    nearest, crowd = (
+        (np.bincount(ends[marked], both[marked]) / np.bincount(ends[marked])).astype(np.float32)
+        for marked in (ranks < 1, ranks < CROWD)
+    )
+    usual = np.square(features - features.mean(axis=0)).sum(axis=1) + SMALLEST
+    usual += usual.mean()  # which makes it each image's mean distance
+    unit = TEMPERATURE * np.median(usual - nearest).clip(SMALLEST)
+    scaled = (distances - np.median(nearest)) / unit
+    claims = np.exp(-scaled.clip(-FARTHEST, FARTHEST))
     all_claims = np.bincount(rivals.ravel(), np.tile(claims, 2)).astype(np.float32) + STANDING_RIVAL
     return {
         "distance": np.arcsinh(scaled),
-        "share of the usual": np.log(distances / usual[pairs.ends].mean(axis=0) + FLOOR),
-        "deviations": np.arcsinh((usual[pairs.ends] - distances) / deviation[pairs.ends]),
-        "past the nearest": np.arcsinh((distances - nearest[pairs.ends]) / gap),
-        "rank": np.log1p(pairs.ranks(distances)),
+        "share of the usual": np.log(distances / usual[ends].mean(axis=0) + FLOOR),
+        "past the nearest": np.arcsinh((distances - nearest[ends]) / unit),
+        "past the crowd": np.arcsinh((distances - crowd[ends]) / unit),
+        "rank": np.log1p(ranks),
         "claim": np.arcsinh(np.log(claims / all_claims[rivals])),
-        "pool's deviations": np.arcsinh(np.median((usual - nearest) / deviation)),
+        "pool's nearest": np.log(np.median(nearest / usual) + FLOOR),
+        "pool's crowd": np.arcsinh(np.median(crowd - nearest) / unit),
     }
 
 
-def context(pairs: Pairs, matches: csr_array, is_query: Array) -> Evidence:
-    """The shape of the pool, and what the last round made of a pair and of the images that could link it."""
-
-    def links(part: slice) -> Array:
-        left, right = pairs.ends[:, part]
-        return matches[left].multiply(matches[right]).sum(axis=1)
-
-    chances, sizes = matches[tuple(pairs.ends)], 1 + matches.sum(axis=1)
-    between_rivals = chances[pairs.in_one_camera & is_query[pairs.ends].all(axis=0)]
+def context(pairs: Pairs, chances: Array) -> Evidence:
+    """What earlier chances say of a pair, of the images that could link it, and of the pool."""
+    matches, ends = pairs.matrix(chances, chances > LEAST_CHANCE), pairs.ends
+    links = pairs.each(lambda part: matches[ends[0, part]].multiply(matches[ends[1, part]]).sum(axis=1))
+    sizes = 1 + matches.sum(axis=1)
+    between_rivals = chances[np.equal(*pairs.cameras[ends]) & pairs.is_query[ends].all(axis=0)]
     return {
-        "probability": np.log(chances + FLOOR),
-        "links": np.log(np.concatenate(in_parallel(links, pairs.parts)) / sizes[pairs.ends].min(axis=0) + FLOOR),
-        "group size": np.log(sizes)[pairs.ends],
-        "is a query": is_query[pairs.ends],
-        "in one camera": pairs.in_one_camera,
-        "pool's cameras": pairs.cameras.any(),
-        "pool's size": np.log(len(sizes)),
+        "chance": np.log(chances + FLOOR),
+        "links": np.log(links / sizes[ends].min(axis=0) + FLOOR),
+        "group size": np.log(sizes)[ends],
+        "pool's links": np.log(links @ chances / sizes.sum() + FLOOR),
         "pool's group size": np.log(sizes).mean(),
-        "pool's matching queries": np.log(between_rivals.sum() / is_query.sum() + FLOOR),
+        "pool's matching queries": np.log(between_rivals.sum() / pairs.is_query.sum() + FLOOR),
     }
 
 
@@ -72,11 +87,3 @@ def table(evidence: Evidence, pairs: slice | Array) -> Array:
     count = len(evidence["links"][pairs])
     rows = [values[..., pairs] if values.ndim else np.full(count, values) for values in evidence.values()]
     return np.vstack(rows, dtype=np.float32).T
-
-
-def _spread(space: FeatureSpace) -> tuple[Array, Array]:
-    """The mean and deviation of each image's distances. A sample, whatever the rows' order, stands for the others."""
-    probes = np.argsort(space.points.sum(axis=1))[:: 1 + space.size // PROBES]
-    distances = space.distances_from(space.points[probes])
-    distances[np.arange(len(probes)), probes] = np.nan
-    return np.nanmean(distances, axis=0).clip(SMALLEST), np.nanstd(distances, axis=0).clip(SMALLEST)

@@ -1,36 +1,39 @@
-"""The small networks that weigh the evidence, one for each round, and the file that holds them."""
+"""The small networks that weigh the evidence, and the file that holds them."""
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from reidlib.checks.arrays import Array
+from reidlib.methods.matcher.evidence import Evidence, context, table
+from reidlib.methods.matcher.pairs import Pairs
+
+Network = dict[str, Array]  # two hidden layers, and the range of the evidence in training, beyond which it only guesses
 
 WEIGHTS = Path(__file__).with_name("weights-1.npz")  # the number is the format's: it changes with the evidence
 
 
-class Network(NamedTuple):
-    """Two hidden layers. Evidence is held within the range seen in training, beyond which a network only guesses."""
+def weigh(pairs: Pairs, evidence: Evidence, network: Network) -> Array:
+    """The log-odds that each pair is a match."""
 
-    lowest: Array
-    highest: Array
-    first: Array
-    first_bias: Array
-    second: Array
-    second_bias: Array
-    last: Array
-    last_bias: Array
+    def log_odds(part: slice) -> Array:
+        hidden = table(evidence, part).clip(network["lowest"], network["highest"])
+        for layer in ("first", "second"):
+            hidden = np.maximum(hidden @ network[layer] + network[f"{layer} bias"], 0)
+        return hidden @ network["last"] + network["last bias"]
 
-    def __call__(self, evidence: Array) -> Array:
-        """The log-odds of a match, from evidence of shape (pairs, kinds)."""
-        hidden = np.maximum(evidence.clip(self.lowest, self.highest) @ self.first + self.first_bias, 0)
-        hidden = np.maximum(hidden @ self.second + self.second_bias, 0)
-        return hidden @ self.last + self.last_bias
+    return pairs.each(log_odds)
+
+
+def revised(pairs: Pairs, evidence: Evidence, network: Network) -> Evidence:
+    """The evidence for the second network, which also sees what the first made of the pairs around."""
+    return evidence | context(pairs, expit(weigh(pairs, evidence, network)))
 
 
 @cache
 def read_networks(path: Path) -> list[Network]:
+    """Each array of the file has the first network's values, and then the second's."""
     with np.load(path, allow_pickle=False) as file:
-        return [Network(*(file[f"{name}_{turn}"] for name in Network._fields)) for turn in range(file["rounds"])]
+        return [{name: values[turn] for name, values in file.items()} for turn in range(2)]

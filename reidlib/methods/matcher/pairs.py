@@ -1,37 +1,27 @@
 """The pairs of images that the matcher looks at."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array, places_within, spans
-from reidlib.neighbours.space import FeatureSpace
 from reidlib.work.threads import in_parallel
 
 PAIRS_AT_ONCE = 2**14
-FEW_IMAGES = 2000  # up to which one product for all pairs is sooner than one for each listed pair
 
 
-@dataclass(frozen=True)
-class Pairs:
-    """Each pair once. `ends` has shape (2, pairs), as has whatever is seen from each end. `cameras` is by image."""
+class Pairs(NamedTuple):
+    """Each pair once. `ends` has shape (2, pairs), as has whatever is seen from each end. The rest is by image."""
 
     ends: Array
     cameras: Array
+    is_query: Array
 
-    @property
-    def in_one_camera(self) -> Array:
-        return np.equal(*self.cameras[self.ends])
-
-    @property
-    def parts(self) -> list[slice]:
-        return list(spans(self.ends.shape[1], PAIRS_AT_ONCE))
-
-    def distances(self, space: FeatureSpace) -> Array:
-        if space.size <= FEW_IMAGES:
-            return space.distances_from(space.points)[tuple(self.ends)].clip(0)
-        return np.concatenate(in_parallel(lambda part: space.pairs(*self.ends[:, part]), self.parts))
+    def each(self, work: Callable[[slice], Array]) -> Array:
+        """A value for each pair, worked out for some at a time."""
+        return np.concatenate(in_parallel(work, list(spans(self.ends.shape[1], PAIRS_AT_ONCE))))
 
     def ranks(self, distances: Array) -> Array:
         """The place of the other end among each end's pairs, from 0. A distance's bits sort as it does."""
@@ -41,7 +31,6 @@ class Pairs:
         return ranks
 
     def matrix(self, values: Array, chosen: Array) -> csr_array:
-        """Row i has the values of image i's chosen pairs."""
-        end, pair = np.nonzero(np.broadcast_to(chosen, self.ends.shape))
-        places = self.ends[end, pair], self.ends[1 - end, pair]
-        return csr_array((values[pair], places), shape=(len(self.cameras), len(self.cameras)))
+        """The chosen pairs' values, both ways round."""
+        upper = csr_array((values[chosen], tuple(self.ends[:, chosen])), shape=(len(self.cameras), len(self.cameras)))
+        return upper + upper.T

@@ -7,8 +7,8 @@ from scipy.special import expit, log_expit
 from reidlib.checks.arrays import Array
 from reidlib.checks.labels import shared_codes
 from reidlib.methods.matcher import network
-from reidlib.methods.matcher.rounds import Matcher
-from reidlib.methods.matcher.views import LEAST_CHANCE
+from reidlib.methods.matcher.evidence import LEAST_CHANCE, gather
+from reidlib.methods.matcher.views import views_of
 from reidlib.methods.pool import Pool
 from reidlib.neighbours.sparse import row_of_entries
 from reidlib.work.blocks import Blocks
@@ -44,9 +44,10 @@ def _matched(pool: Pool) -> tuple[csr_array, Array, Array]:
     features, likely = pool.stacked()[firsts], CERTAIN * eye_array(len(firsts), dtype=np.float32, format="csr")
     if len(firsts) > 1:
         cameras = np.zeros(len(firsts), int) if pool.cameras is None else shared_codes(pool.cameras[firsts])[0]
-        matcher = Matcher(features, cameras, firsts < pool.queries, pool.device)
-        for weights in network.read_networks(network.WEIGHTS):
-            matcher.weigh(matcher.gather(), weights)
-        likely += matcher.pairs.matrix(matcher.log_odds, expit(matcher.log_odds) > LEAST_CHANCE)
-        features = np.hstack([PLAIN_WEIGHT * matcher.plain, matcher.view])
+        views, near = views_of(features, cameras, pool.device)
+        pairs, evidence = gather(views, near, cameras, firsts < pool.queries)
+        first, second = network.read_networks(network.WEIGHTS)
+        found = network.weigh(pairs, network.revised(pairs, evidence, first), second)
+        likely += pairs.matrix(found, expit(found) > LEAST_CHANCE)
+        features = np.hstack([PLAIN_WEIGHT * views["plain"], views["grouped"]])
     return likely, features, places

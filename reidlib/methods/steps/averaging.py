@@ -1,5 +1,7 @@
 """Neighbour averaging: the graph convolution of GCR (Zhang et al., arXiv 2306.08792)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -17,38 +19,55 @@ SHARE_ACROSS_CAMERAS = 0.3
 COLUMNS = 64
 
 
-def average_neighbours(features: Array, cameras: Array | None, near: int, across: int, device: Device = HOST) -> None:
+class Lists(NamedTuple):
+    """Those of a `Graph`, without its copy of the features. Without cameras, all images count as in others."""
+
+    nearest: Neighbours
+    other_cameras: Neighbours
+
+
+def lists_of(features: Array, count: int, cameras: Array | None, elsewhere: int, device: Device) -> Lists:
+    graph = Graph(FeatureSpace(features, device=device), count, cameras, elsewhere, only_lists=True)
+    return Lists(graph.nearest, graph.other_cameras)
+
+
+def average_neighbours(features: Array, cameras: Array | None, near: int, across: int, device: Device = HOST) -> Array:
     """Move each vector, in place, towards its `near` nearest and its `across` nearest in other cameras.
 
     Both counts include the image itself. The vectors come out at unit length.
     """
     to_unit_length(features)
     for _ in range(ROUNDS):
-        graph = Graph(FeatureSpace(features, device=device), near - 1, cameras, across - 1, only_lists=True)
-        weights = _weights(graph.nearest, near)
-        if cameras is not None:
-            elsewhere = _weights(graph.other_cameras.after_themselves(), across)
-            weights = (1 - SHARE_ACROSS_CAMERAS) * weights + SHARE_ACROSS_CAMERAS * elsewhere
-        del graph  # with its copy of the features
-        mix(features, weights)
+        lists = lists_of(features, near - 1, cameras, across - 1, device)
+        mix(features, _weights(lists.nearest, near) if cameras is None else mixing(lists, near, across))
+    return features
 
 
-def mix(features: Array, weights: csr_array) -> None:
+def mixing(lists: Lists, near: int, across: int) -> csr_array:
+    """Each image's weights for its neighbours."""
+    elsewhere = _weights(lists.other_cameras.after_themselves(), across)
+    return (1 - SHARE_ACROSS_CAMERAS) * _weights(lists.nearest, near) + SHARE_ACROSS_CAMERAS * elsewhere
+
+
+def mix(features: Array, weights: csr_array) -> Array:
     """In place: each row becomes a weighted sum of rows, at unit length."""
 
     def mix_columns(columns: slice) -> None:  # a slice at a time spares a second copy of the features
         features[:, columns] = weights @ features[:, columns]
 
     in_parallel(mix_columns, list(spans(features.shape[1], COLUMNS)), piece_bytes=8 * COLUMNS * len(features))
-    to_unit_length(features)
+    return to_unit_length(features)
 
 
-def to_unit_length(vectors: Array) -> None:
+def to_unit_length(vectors: Array) -> Array:
+    """In place."""
+
     def scale(rows: slice) -> None:
         part = vectors[rows]
         part /= np.maximum(np.sqrt(row_products(part, part)), np.finfo(np.float32).tiny)[:, None]
 
     by_rows(scale, vectors)
+    return vectors
 
 
 def _weights(neighbours: Neighbours, count: int) -> csr_array:

@@ -10,11 +10,12 @@ from reidlib.checks.arrays import Array
 FEWEST_IMAGES = 20
 
 
-def centre_cameras(features: Array, cameras: Array) -> None:
+def centre_cameras(features: Array, cameras: Array) -> Array:
     """Subtract each camera's mean, in place. Cameras with very few images take the mean of the whole pool."""
     centre(features)
     for rows in rows_by_camera(cameras):
         features[rows] = centre(features[rows])
+    return features
 
 
 def centre(images: Array) -> Array:
