@@ -50,7 +50,7 @@ def fit(examples: Examples, of_pool: Array, rng: Generator) -> Network:
         ranked = rng.integers(len(examples.better), size=BATCH)
         batch = np.vstack([pairs[single], better[ranked], worse[ranked]])
         batch += jitter
-        gradients = _gradients(parameters, batch, examples.is_match[single], examples.weights[ranked])
+        gradients = gradients_of(parameters, batch, examples.is_match[single], examples.weights[ranked])
         rate = RATE * min(step / 100, 1 - step / STEPS)
         for parameter, gradient, momentum, square in zip(parameters, gradients, momenta, squares, strict=True):
             momentum += 0.1 * (gradient - momentum)
@@ -70,7 +70,7 @@ def fit(examples: Examples, of_pool: Array, rng: Generator) -> Network:
     }
 
 
-def _gradients(parameters: list[Array], batch: Array, is_match: Array, weights: Array) -> list[Array]:
+def gradients_of(parameters: list[Array], batch: Array, is_match: Array, weights: Array) -> list[Array]:
     """The batch holds the single pairs, then the better ones, then the worse."""
     layers = [batch]
     for matrix, bias in zip(parameters[:-2:2], parameters[1:-2:2], strict=True):

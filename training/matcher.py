@@ -49,7 +49,7 @@ def lessons_from(name: str, pools: list[Split], seed: int, share: float = 1) -> 
     for number in progress(range(round(share * BUILT_IN_TASKS.get(name, TASKS))), f"Drawing from {name}"):
         task = tasks.draw(pools[number % len(pools)] if pools else sources.gaussian(rng), rng)
         pairs, evidence = gather(*views_of(task.features, task.cameras, HOST), task.cameras, task.is_query)
-        lessons.append(Lesson(pairs, {kind: np.asarray(each, np.float16) for kind, each in evidence.items()}, cameras))
+        lessons.append(Lesson(pairs, {kind: np.asarray(each, np.float16) for kind, each in evidence.items()}, task.ids))
     return lessons
 
 

@@ -46,18 +46,18 @@ def digits() -> Split:
     return Split(features.astype(np.float32), ids)
 
 
-def letters(rng: np.random.Generator, classes: int = len(LETTERS), each: int = 30) -> Split:
+def letters(rng: np.random.Generator, each: int = 30) -> Split:
     """Weak synthetic features: blurred pixels of letters, each in a random font, slant and size."""
     fonts = sorted(Path(matplotlib.get_data_path(), "fonts/ttf").glob("*.ttf"))
     fonts = [font for font in fonts if re.match(r"DejaVu(?!.*Display)|STIXGeneral", font.name)]
     rows = []
-    for letter in np.repeat(rng.choice(list(LETTERS), classes, replace=False), each):
+    for letter in np.repeat(rng.permutation(list(LETTERS)), each):
         font = ImageFont.truetype(fonts[rng.integers(len(fonts))], int(rng.integers(26, 33)))
         image = Image.new("L", (48, 48))
         ImageDraw.Draw(image).text((24, 24), letter, 255, font, anchor="mm")
         image = image.rotate(rng.normal(0, 8), Image.Resampling.BILINEAR, translate=tuple(rng.normal(0, 1, 2)))
         rows.append(np.ravel(image.filter(ImageFilter.GaussianBlur(1.5)).reduce(3)))
-    return Split(np.array(rows, np.float32), np.repeat(np.arange(classes), each))
+    return Split(np.array(rows, np.float32), np.repeat(np.arange(len(LETTERS)), each))
 
 
 def gaussian(rng: np.random.Generator, individuals: int = 300, each: int = 30) -> Split:

@@ -44,15 +44,12 @@ def run(options: Namespace) -> None:
     data = images_at(options.features, options)
     splits = [data.gallery] if data.one_pool else [data.query, data.gallery]
     names = [name for split in splits for name in names_of(split)]
-    known = np.array(read_known(options.known, list(map(str, names))) if options.known else [""] * len(names))
+    known = read_known(options.known, names) if options.known else [""] * len(names)
     files = originals(photos, names) if options.folders else []
-    grouping = Grouping(
-        Pool.of(data.query, data.gallery, data.train, named(options.searching_on)),
-        np.where(known == "", JUNK, shared_codes(known)[0]),
-        _tracks(splits) if options.tracks else np.full(len(names), JUNK),
-    )
+    pool = Pool.of(data.query, data.gallery, data.train, named(options.searching_on))
+    grouping = Grouping(pool, [identity or JUNK for identity in known], _tracks(splits) if options.tracks else None)
     labels = grouping.labels(threshold)
-    ids = dict(zip(labels[known != ""].tolist(), known[known != ""].tolist(), strict=True))
+    ids = {label: identity for label, identity in zip(labels, known, strict=True) if identity}
 
     columns = {"image": names, "cluster": labels.tolist()}
     if not data.one_pool:
@@ -64,8 +61,8 @@ def run(options: Namespace) -> None:
     if options.html:
         from reidlib.explorer.pages import Images, write_groups
 
-        pool = [Images(split, photos) for split in splits]
-        write_groups(options.html, f"Groups in {options.features.name}", said, pool, labels, grouping.by_image(), known)
+        title, shown = f"Groups in {options.features.name}", [Images(split, photos) for split in splits]
+        write_groups(options.html, title, said, shown, labels, grouping.by_image(), np.array(known))
     if options.folders:
         copy_into(options.folders, files, labels, ids)
     if options.json:

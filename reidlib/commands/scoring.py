@@ -49,8 +49,10 @@ def scored(options: Namespace, source: Path, distances: Path | None) -> tuple:
         if options.auto:
             Scorer(data.query, data.gallery, Protocol(**settings))  # refuses before the choice is made
             choice = choose(pool)
-            say(f"Choosing for {source}:\n{choice}\n{GUIDED}")
+            say(f"Choosing for {source}:\n{choice}")
             pipeline = replace(choice.pipeline, device=pipeline.device)
+        if pipeline.rerank == "learnt":
+            say(GUIDED)
         scores = pipeline.evaluate(data, **settings)
     groups = {}
     if by_pair:

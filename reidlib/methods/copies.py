@@ -12,15 +12,13 @@ from reidlib.neighbours.space import strip_height
 
 
 def with_copies_merged(method: Callable[[Pool], Iterator[Array]], pool: Pool) -> Iterator[Array]:
-    first = pool.first_copies()
-    distinct = first == np.arange(len(pool))
-    if distinct.all():
+    firsts, places = pool.first_copies()
+    if len(firsts) == len(pool):
         return method(pool)
-    place = (np.cumsum(distinct) - 1)[first]  # of each image, among the distinct ones
-    rows, columns = place[: pool.queries], place[pool.first_gallery :]
+    rows, columns = places[: pool.queries], places[pool.first_gallery :]
     repeated = np.count_nonzero(np.bincount(rows) > 1)
-    require_memory(4 * repeated * distinct.sum(), f"merging {repeated:,} copied queries", "remove the copies")
-    found = _repeated(chain.from_iterable(method(pool.only(distinct))), rows.tolist())
+    require_memory(4 * repeated * len(firsts), f"merging {repeated:,} copied queries", "remove the copies")
+    found = _repeated(chain.from_iterable(method(pool.only(firsts))), rows.tolist())
     height = strip_height(len(columns))
     return (np.array(list(islice(found, height)))[:, columns] for _ in range(0, len(rows), height))
 

@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from reidlib.checks.arrays import Array
+from reidlib.methods.functions import distances
 from reidlib.neighbours.space import FeatureSpace
 from reidlib.work.blocks import with_starts
 
@@ -40,15 +41,11 @@ class ClusterSearch:
 
     def blocks(self, query: Array) -> Iterator[Array]:
         """The place of each image's cluster in the query's order, plus a fraction that grows with distance."""
-        order = self._to_centres(query).argsort(kind="stable")
-        places = order.argsort()
+        places = distances(query, self.centres).argsort(kind="stable").argsort()
         for start, block in with_starts(FeatureSpace(query, self.gallery).blocks()):
             yield places[start : start + len(block), self.cluster_of] + block / (2 * np.float64(block.max()) or 1)
 
     def comparisons(self, query: Array) -> float:
         """Per query, on average: every centre, and the images of the nearest cluster."""
-        nearest = self._to_centres(query).argmin(axis=1)
+        nearest = distances(query, self.centres).argmin(axis=1)
         return len(self.centres) + float(np.bincount(self.cluster_of)[nearest].mean())
-
-    def _to_centres(self, query: Array) -> Array:
-        return np.vstack(list(FeatureSpace(query, self.centres).blocks()))

@@ -291,13 +291,13 @@ def run(pipeline: Pipeline, pool: Pool) -> Iterator[Array]:
     chosen = {"k1": k1, "k2": k2, "lambda_value": pipeline.lambda_value}
     if pipeline.metric != "euclidean" or pipeline.centre_cameras or pipeline.adapt or pipeline.average:
         pool = pool.moved_to(prepared(pipeline, pool))
-    return reranker(pool, **{name: chosen[name] for name in chosen if name in reranker.defaults})
+    return reranker(pool, **{name: chosen[name] for name in reranker.defaults})
 
 
 def prepared(pipeline: Pipeline, pool: Pool) -> Array:
     """The pool's features, stacked in a new array, after every step that comes before the re-ranker."""
     features = metrics.mapped(pipeline.metric, pool)
-    cameras = pool.cameras if pool.cameras is not None and pool.cameras.any() else None
+    cameras = pool.cameras if pool.camera_codes.any() else None
     if pipeline.centre_cameras and cameras is not None:
         centre_cameras(features, cameras)
     if pipeline.adapt or pipeline.average:
@@ -316,7 +316,7 @@ def prepared(pipeline: Pipeline, pool: Pool) -> Array:
 
 def _warn_of_a_pool_given_twice(pool: Pool) -> None:
     if pool.first_gallery == len(pool.gallery) > 1:
-        queries, gallery = np.split(pool.first_copies(), 2)
+        queries, gallery = np.split(pool.first_copies()[1], 2)
         if gallery.any() and np.array_equal(np.sort(queries), np.sort(gallery)):
             warn(TWICE)
 

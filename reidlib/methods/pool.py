@@ -88,19 +88,20 @@ class Pool:
     def gallery(self) -> Array:
         return self.parts[-1][self.first_gallery - len(self) :]
 
-    def first_copies(self) -> Array:
-        """For each image, the first that has the same features and camera."""
-        first = first_copies(*self.parts)
-        if self.cameras is None:
-            return first
-        _, first, group = np.unique(joint_codes(first, self.cameras), return_index=True, return_inverse=True)
-        return first[group]
+    @property
+    def camera_codes(self) -> Array:
+        """All 0 where there are no cameras."""
+        return np.zeros(len(self), int) if self.cameras is None else self.cameras
 
-    def only(self, kept: Array) -> Self:
-        """The images that a mask keeps, all of them as the gallery."""
-        cameras = None if self.cameras is None else self.cameras[kept]
-        queries = int(kept[: self.queries].sum())
-        return replace(self, parts=[self.stacked()[kept]], queries=queries, first_gallery=0, cameras=cameras)
+    def first_copies(self) -> tuple[Array, Array]:
+        """The first image of each kind, a kind having the same features and camera; and each image's kind."""
+        return first_appearances(joint_codes(first_copies(*self.parts), self.camera_codes))
+
+    def only(self, rows: Array) -> Self:
+        """These images, whose numbers ascend, all of them as the gallery."""
+        cameras = None if self.cameras is None else shared_codes(self.cameras[rows])[0]
+        queries = int(rows.searchsorted(self.queries))
+        return replace(self, parts=[self.stacked()[rows]], queries=queries, first_gallery=0, cameras=cameras)
 
     def stacked(self) -> Array:
         """A new array of all the features, to change in place."""
@@ -115,3 +116,9 @@ class Pool:
     def blocks(self) -> Blocks:
         """Squared Euclidean distances."""
         return self.space().blocks()
+
+
+def first_appearances(codes: Array) -> tuple[Array, Array]:
+    """Where each code first appears, in order; and the codes, numbered from 0 in that order."""
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    return np.unique(firsts[places], return_inverse=True)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.labels import is_junk, shared_codes
 from reidlib.data.dataset import Split
+from reidlib.data.holding_out import training_half
 from reidlib.methods import metrics
 from reidlib.methods.pipeline import Pipeline, run
 from reidlib.methods.pool import Pool
@@ -90,7 +89,7 @@ def auto(
 
 
 def choose(pool: Pool) -> Choice:
-    copies = len(pool) - len(np.unique(pool.first_copies()))
+    copies = len(pool) - len(pool.first_copies()[0])
     metric, reason = choose_metric(pool)
     reasons = [reason, "The learnt matcher weighs each likely pair."]
     if copies:
@@ -122,7 +121,6 @@ def choose_metric(pool: Pool) -> tuple[str, str]:
 
 def halves(train: Split) -> tuple[Split, Split]:
     """Identities to fit on, and others to hold out."""
-    (train,) = validation.sample_people([train[~is_junk(train.ids)]], MOST_TRAINING_IMAGES)
-    (people,) = shared_codes(train.ids)
-    is_held = np.isin(people, np.random.default_rng(0).permutation(np.flatnonzero(np.bincount(people) > 1))[::2])
-    return train[~is_held], train[is_held]
+    (train,) = validation.sample_people([train], MOST_TRAINING_IMAGES)
+    is_fitted = training_half(train.ids)
+    return train[is_fitted], train[~is_fitted]

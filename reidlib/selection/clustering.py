@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.special import expit, logit
 
 from reidlib.checks.arrays import Array, as_share
@@ -15,12 +15,12 @@ from reidlib.checks.errors import InputError
 from reidlib.checks.labels import JUNK, as_labels, is_junk, joint_codes, shared_codes
 from reidlib.data.dataset import Split
 from reidlib.data.grouping import group_means
-from reidlib.methods.pool import Pool
-from reidlib.selection.linkage import average_linkage
+from reidlib.methods.matcher.views import NEAREST
+from reidlib.methods.pool import Pool, first_appearances
+from reidlib.selection.linkage import average_linkage, highest_in
 from reidlib.selection.probabilities import checked_probabilities
 from reidlib.work.devices import named
 
-LISTED = 36
 DOUBT = 1.5  # in log-odds: at a threshold of 0.5, the range of individuals is from 0.18 to 0.82
 
 
@@ -67,8 +67,7 @@ def cluster(
     array([0, 0, 1, 0, 1, 0, 0])
     """
     threshold = as_share(threshold, "threshold")
-    pool = Pool.checked(features, None, cameras, None, train, named(device))
-    return Grouping(pool, _codes(known, "known", len(pool)), _codes(tracks, "tracks", len(pool))).labels(threshold)
+    return Grouping(Pool.checked(features, None, cameras, None, train, named(device)), known, tracks).labels(threshold)
 
 
 def _codes(labels: ArrayLike | None, name: str, images: int) -> Array:
@@ -80,26 +79,26 @@ def _codes(labels: ArrayLike | None, name: str, images: int) -> Array:
 class Grouping:
     """The probabilities among all a pool's images, ready to be cut. A track, or a set of copies, takes part once."""
 
-    def __init__(self, pool: Pool, known: Array, tracks: Array) -> None:
-        cameras = np.zeros(len(pool), int) if pool.cameras is None else pool.cameras
-        alone = joint_codes(pool.first_copies(), known + 1)
-        self.items = shared_codes(np.where(tracks == JUNK, -1 - alone, joint_codes(tracks, cameras)))[0]
-        self.known = _spread(known, self.items)
+    def __init__(self, pool: Pool, known: ArrayLike | None, tracks: ArrayLike | None) -> None:
+        known, tracks = _codes(known, "known", len(pool)), _codes(tracks, "tracks", len(pool))
+        alone = joint_codes(pool.first_copies()[1], known + 1)
+        in_tracks = joint_codes(tracks, pool.camera_codes)
+        self.firsts, self.items = first_appearances(np.where(tracks == JUNK, -1 - alone, in_tracks))
+        self.known = highest_in(self.items, known)
         torn = np.flatnonzero((known != JUNK) & (known != self.known[self.items]))
         if torn.size:
             raise InputError(f"the track of image {torn[0]} (counting from 0) has two known identities; split it")
-        features, cameras = group_means(pool.stacked(), self.items), _spread(cameras, self.items)
-        labelled = Split(features, self.known, cameras if cameras.any() else None)[self.known != JUNK]
-        pool = replace(pool, parts=[features], queries=len(features), first_gallery=0, cameras=cameras)
-        self.probabilities, self.basis = checked_probabilities(replace(pool, train=pool.train or labelled or None))
+        features = group_means(pool.stacked(), self.items)
+        items = pool.only(self.firsts)
+        train = pool.train or Split(features, self.known, items.cameras)[self.known != JUNK] or None
+        items = replace(items, parts=[features], queries=len(features), train=train)
+        self.probabilities, self.basis = checked_probabilities(items)
 
     def labels(self, threshold: float) -> Array:
-        groups = average_linkage(self.probabilities, threshold, self.known, LISTED)
+        groups = average_linkage(self.probabilities, threshold, self.known, NEAREST)
         # Equal labels join last, so that a correction brings along the whole of each image's group.
-        names = _spread(self.known, groups)[groups]
-        groups = np.where(names == JUNK, groups, -1 - names)[self.items]
-        _, starts, labels = np.unique(groups, return_index=True, return_inverse=True)
-        return np.argsort(np.argsort(starts))[labels]
+        names = highest_in(groups, self.known)[groups]
+        return first_appearances(np.where(names == JUNK, groups, -1 - names))[1][self.items]
 
     def individuals(self, threshold: float) -> tuple[int, int]:
         """A range for their number: that of the groups at a looser threshold, and at a stricter."""
@@ -108,13 +107,6 @@ class Grouping:
 
     def by_image(self) -> csr_array:
         """The probabilities, where a track's first column holds the sum for all its images, lest it cost its square."""
-        _, firsts, sizes = np.unique(self.items, return_index=True, return_counts=True)
-        summing = csr_array((sizes, (np.arange(len(sizes)), firsts)), shape=(len(sizes), len(self.items)))
+        sizes = np.bincount(self.items)
+        summing = diags_array(sizes, dtype=float) @ eye_array(len(self.items), format="csr")[self.firsts]
         return (self.probabilities + diags_array(1 - 1 / sizes))[self.items] @ summing
-
-
-def _spread(codes: Array, groups: Array) -> Array:
-    """For each group, the highest of its members' codes."""
-    highest = np.full(groups.max() + 1, JUNK)
-    np.maximum.at(highest, groups, codes)
-    return highest

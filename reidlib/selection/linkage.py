@@ -1,9 +1,10 @@
 """Average linkage on a sparse graph, in memory linear in its links. SciPy's and scikit-learn's need every pair."""
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array, triu
+from scipy.sparse import csr_array, eye_array, triu
 
 from reidlib.checks.arrays import Array
+from reidlib.checks.labels import JUNK, shared_codes
 
 
 def average_linkage(similarity: csr_array, level: float, known: Array, listed: int) -> Array:
@@ -12,32 +13,28 @@ def average_linkage(similarity: csr_array, level: float, known: Array, listed: i
     Groups with different `known` labels stay apart; −1 is none. As an image has only about `listed` pairs, a larger
     group lacks most of its own, so the mean is taken over those that it would have.
     """
-    links, labels = triu(similarity, k=1), np.arange(len(known))
+    labels = np.arange(len(known))
     while True:
-        sizes = np.bincount(labels).astype(float)
-        left, right = sizes[links.row], sizes[links.col]
-        means = links.data / (left * right * np.minimum(listed / (left + right), 1))
-        first, second = known[links.row], known[links.col]
-        strong = (means > level) & ((first == second) | (first < 0) | (second < 0))
+        links = triu(similarity, k=1)
+        ends = np.array(links.coords)
+        sizes, names = np.bincount(labels)[ends], highest_in(labels, known)[ends]
+        means = links.data / (sizes.prod(axis=0) * np.minimum(listed / sizes.sum(axis=0), 1))
+        strong = (means > level) & (np.equal(*names) | (names == JUNK).any(axis=0))
         if not strong.any():
             return labels
-        # Groups that are each other's most similar all merge at once.
-        row, column = _mutual_best(links.row[strong], links.col[strong], means[strong], len(sizes))
-        merged = np.arange(len(sizes))
-        merged[column] = row
-        survivors, group = np.unique(merged, return_inverse=True)
-        known = known.copy()
-        known[row] = np.maximum(known[row], known[column])
-        known, labels = known[survivors], group[labels]
-        ends = np.sort(group[np.array(links.coords)], axis=0)
-        links = triu(coo_array((links.data, tuple(ends)), shape=(len(known), len(known))).tocsr(), k=1)
+        # Groups that are each other's most similar all merge at once: their link is the first in which both appear.
+        ordered = ends.T[strong][np.argsort(-means[strong], kind="stable")]
+        _, firsts = np.unique(ordered, return_index=True)
+        kept, joining = ordered[np.flatnonzero(np.bincount(firsts // 2) == 2)].T
+        merged = np.arange(links.shape[0])
+        merged[joining] = kept
+        (merged,) = shared_codes(merged)
+        members = eye_array(merged.max() + 1, format="csr")[merged]
+        similarity, labels = members.T @ similarity @ members, merged[labels]
 
 
-def _mutual_best(row: Array, column: Array, means: Array, groups: int) -> tuple[Array, Array]:
-    """Ties go by both ends alike, so that a clique pairs off in one round."""
-    places = np.argsort(np.lexsort((-(row ^ column), means)))
-    best = np.zeros(groups, int)
-    np.maximum.at(best, row, places)
-    np.maximum.at(best, column, places)
-    mutual = (places == best[row]) & (places == best[column])
-    return row[mutual], column[mutual]
+def highest_in(groups: Array, codes: Array) -> Array:
+    """For each group, the highest of its members' codes."""
+    highest = np.full(groups.max() + 1, JUNK)
+    np.maximum.at(highest, groups, codes)
+    return highest

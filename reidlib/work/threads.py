@@ -71,13 +71,14 @@ def by_rows(work: Callable[[slice], Result], matrix: Array, rows: int = 0) -> li
     return in_parallel(work, list(spans(len(matrix), rows or ROW_BYTES // max(matrix[:1].nbytes, 1))))
 
 
-def multiply(matrix: Array, square: Array) -> None:
+def multiply(matrix: Array, square: Array) -> Array:
     """`matrix @= square`, without a second matrix."""
 
     def multiply_rows(rows: slice) -> None:
         matrix[rows] = matrix[rows] @ square
 
     by_rows(multiply_rows, matrix, PRODUCT_ROWS)
+    return matrix
 
 
 @cache

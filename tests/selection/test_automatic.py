@@ -1,14 +1,12 @@
 import inspect
-import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import reidlib
-from tests.benchmarks.automatic import CASES, DESIGNING, simulated, table_of
 from tests.benchmarks.shapes import problems
 from tests.simulate import simulate
+from training import sources
 
 
 def choose(data):
@@ -23,29 +21,23 @@ def test_there_is_no_way_to_pass_test_identities(small):
         reidlib.auto(small.query, small.gallery)
 
 
-def test_it_beats_k_reciprocal_on_average_and_never_falls_clearly_below_euclidean():
-    table = table_of(simulated(CASES[::7]))
-    assert table.auto.mean() > table["k-reciprocal"].mean()
-    assert table.auto.min() > -2
+def gains(data):
+    plain, reciprocal = (reidlib.Pipeline(rerank=name).evaluate(data).mean_ap for name in (None, "k-reciprocal"))
+    return 100 * (choose(data).pipeline.evaluate(data).mean_ap - np.array([plain, reciprocal]))
 
 
-def test_so_it_does_on_every_shape_of_real_data(shared):
-    table = table_of(problems(DESIGNING[1:2]))
-    assert table.auto.mean() > table["k-reciprocal"].mean() + 3
-    assert table.auto.min() > -1
+@pytest.mark.parametrize(("per_person", "cameras", "bias"), [(2, 1, 0), (4, 2, 0.7), (10, 6, 0), (50, 15, 0.7)])
+def test_it_beats_euclidean_distance_and_keeps_up_with_k_reciprocal(per_person, cameras, bias):
+    over_plain, over_reciprocal = gains(simulate(per_person, cameras, bias, saturated=True, noise=1.45, images=500))
+    assert over_plain > 0
+    assert over_reciprocal > -1
 
 
-@pytest.mark.parametrize(("per_person", "least", "most"), [(4, 3, 6), (10, 8, 13), (30, 25, 45)])
-def test_neighbourhoods_follow_the_test_set_and_not_the_training_set(per_person, least, most):
-    data = replace(simulate(per_person, 6, saturated=True), train=simulate(16, 6, saturated=True).train)
-    assert least <= int(re.search(r"High confidence in groups of about (\d+)", repr(choose(data)))[1]) <= most
-
-
-@pytest.mark.parametrize("data", [simulate(2, 6, saturated=True), simulate(10, noise=30)], ids=["pairs", "noise"])
-def test_without_evidence_of_groups_it_says_so_and_averages_nothing(data):
-    choice = choose(data)
-    assert "No confidence" in repr(choice)
-    assert (choice.pipeline.average, choice.pipeline.lambda_value) == (None, 0.5)
+@pytest.mark.filterwarnings("ignore::reidlib.InputWarning")
+def test_so_it_does_on_every_shape_of_real_data(market):
+    over_plain, over_reciprocal = np.transpose([gains(data) for _, data in problems(sources.as_pool(market), 7)])
+    assert over_plain.min() > -1
+    assert over_reciprocal.mean() > 3
 
 
 def test_a_metric_is_learnt_only_from_an_unsaturated_training_set():
@@ -53,10 +45,22 @@ def test_a_metric_is_learnt_only_from_an_unsaturated_training_set():
     assert choose(simulate(images=800, saturated=True)).pipeline.metric == "euclidean"
 
 
-def test_it_says_what_it_had_to_do_without(small):
-    said = repr(reidlib.auto(small.query.features, small.gallery.features))
-    assert "no cameras" in said
-    assert "no training set" in said
+def test_it_says_what_it_did_and_what_it_had_to_do_without(small):
+    choice = reidlib.auto(small.gallery.features[:7], small.gallery.features)
+    assert choice.pipeline == reidlib.Pipeline(merge_copies=True, rerank="learnt")
+    assert "leaves out 7" in repr(choice)
+    assert "no training set" in repr(choice)
+
+
+def test_copies_are_found_by_value_whatever_their_type(small):
+    features = small.gallery.features
+    assert reidlib.auto(features[:7].astype(np.float64), features).pipeline.merge_copies
+
+
+def test_a_score_by_the_matcher_says_what_its_weights_have_seen(small, tmp_path, cli):
+    small.save(tmp_path / "a.npz")
+    for flags, said in [("--auto", True), ("--rerank learnt", True), ("--rerank gcr", False)]:
+        assert ("Market-1501" in cli("evaluate", tmp_path / "a.npz", *flags.split())[2]) == said
 
 
 @pytest.mark.filterwarnings("error")

@@ -12,7 +12,6 @@ from reidlib.checks.limits import too_wide
 from reidlib.data.dataset import Split
 from reidlib.methods.method import Method
 from reidlib.methods.pool import Pool
-from reidlib.work.blocks import with_starts
 
 PCA_COMPONENTS = 100
 SHRINKAGE = 0.5
@@ -97,12 +96,8 @@ def mapped(metric: Any, pool: Pool) -> Array:
 
 def transformed(transformer: Any, *parts: Array) -> Array:
     blocks = (
-        as_features(transformer.transform(part[rows].astype(np.float64)), "the metric's")
+        as_features(transformer.transform(part[rows].astype(np.float64)), "the metric's").astype(np.float32)
         for part in parts
         for rows in spans(len(part), ROWS_AT_ONCE)
     )
-    for start, block in with_starts(blocks):
-        if not start:  # only now is the width known
-            stacked = np.empty((sum(map(len, parts)), block.shape[1]), np.float32)
-        stacked[start : start + len(block)] = block
-    return stacked
+    return np.vstack(list(blocks))

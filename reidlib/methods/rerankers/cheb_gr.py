@@ -19,8 +19,7 @@ from reidlib.work.blocks import each_block
 
 def blocks(pool: Pool, lambda_value: float) -> Iterator[Array]:
     """Average each unit vector with those whose distance is at least λ deviations below its mean distance."""
-    features = pool.stacked()
-    to_unit_length(features)
+    features = to_unit_length(pool.stacked())
     for _ in range(ROUNDS):
         mix(features, by_degrees(_links(FeatureSpace(features, device=pool.device), lambda_value)))
     return pool.moved_to(features).blocks()

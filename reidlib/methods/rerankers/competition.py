@@ -25,8 +25,7 @@ EXPONENTS = -80, 60  # within which float32 sums neither vanish nor overflow
 
 def blocks(pool: Pool, lambda_value: float) -> Iterator[Array]:
     """d(q, g) + (1 − λ)·T·log Σ w(i)·exp(−d(i, g) / T), over the images i of q's camera and the standing rival."""
-    space = pool.space()
-    cameras = np.zeros(len(pool), int) if pool.cameras is None else pool.cameras
+    space, cameras = pool.space(), pool.camera_codes
     asking, camera = np.unique(cameras[: pool.queries], return_inverse=True)
     require_memory(8 * len(asking) * len(pool.gallery), f"competition in {len(asking):,} cameras", "use fewer")
     weights = (GALLERY_WEIGHT + (np.arange(len(pool)) < pool.queries)).astype(np.float32)

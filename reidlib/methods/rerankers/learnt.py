@@ -5,7 +5,6 @@ from scipy.sparse import csr_array, eye_array
 from scipy.special import expit, log_expit
 
 from reidlib.checks.arrays import Array
-from reidlib.checks.labels import shared_codes
 from reidlib.methods.matcher import network
 from reidlib.methods.matcher.evidence import LEAST_CHANCE, gather
 from reidlib.methods.matcher.views import views_of
@@ -33,21 +32,20 @@ def blocks(pool: Pool) -> Blocks:
 def log_odds(pool: Pool) -> csr_array:
     """Of the likely pairs of a query and another image in the gallery."""
     likely, _, places = _matched(pool)
-    found = likely[places[: pool.queries]][:, places[pool.first_gallery :]].tocoo()
-    others = found.row != found.col + pool.first_gallery
-    return csr_array((found.data[others], (found.row[others], found.col[others])), shape=found.shape)
+    found = likely[places[: pool.queries]][:, places[pool.first_gallery :]]
+    return found if pool.first_gallery else found - CERTAIN * eye_array(*found.shape, dtype=np.float32)
 
 
 def _matched(pool: Pool) -> tuple[csr_array, Array, Array]:
     """Among the distinct images: the log-odds, and features for the other pairs. Then each image's place there."""
-    firsts, places = np.unique(pool.first_copies(), return_inverse=True)
-    features, likely = pool.stacked()[firsts], CERTAIN * eye_array(len(firsts), dtype=np.float32, format="csr")
-    if len(firsts) > 1:
-        cameras = np.zeros(len(firsts), int) if pool.cameras is None else shared_codes(pool.cameras[firsts])[0]
-        views, near = views_of(features, cameras, pool.device)
-        pairs, evidence = gather(views, near, cameras, firsts < pool.queries)
-        first, second = network.read_networks(network.WEIGHTS)
-        found = network.weigh(pairs, network.revised(pairs, evidence, first), second)
-        likely += pairs.matrix(found, expit(found) > LEAST_CHANCE)
-        features = np.hstack([PLAIN_WEIGHT * views["plain"], views["grouped"]])
-    return likely, features, places
+    firsts, places = pool.first_copies()
+    distinct = pool.only(firsts)
+    likely = CERTAIN * eye_array(len(firsts), dtype=np.float32, format="csr")
+    if len(firsts) == 1:
+        return likely, distinct.gallery, places
+    views, near = views_of(distinct.gallery, distinct.camera_codes, pool.device)
+    pairs, evidence = gather(views, near, distinct.camera_codes, firsts < pool.queries)
+    first, second = network.read_networks(network.WEIGHTS)
+    found = network.weigh(pairs, network.revised(pairs, evidence, first), second)
+    likely += pairs.matrix(found, expit(found) > LEAST_CHANCE)
+    return likely, np.hstack([PLAIN_WEIGHT * views["plain"], views["grouped"]]), places

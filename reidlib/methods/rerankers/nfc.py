@@ -16,8 +16,7 @@ def blocks(pool: Pool, k1: int, k2: int) -> Iterator[Array]:
 
     As in the authors' code, the queries and the gallery are treated apart, and `k2` counts only up to `k1`.
     """
-    features = pool.stacked()
-    to_unit_length(features)
+    features = to_unit_length(pool.stacked())
     for side in filter(len, np.split(features, [pool.first_gallery])):
         nearest = Graph(FeatureSpace(side, device=pool.device), k1, only_lists=True).nearest
         mix(side, nearest.first(k1 + 1).multiply(nearest.first(min(k1, k2) + 1).T).tocsr())

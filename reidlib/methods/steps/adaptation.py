@@ -11,7 +11,7 @@ from scipy.sparse import triu
 
 from reidlib.checks.arrays import Array, spans
 from reidlib.methods.steps.averaging import Lists, to_unit_length
-from reidlib.work.threads import in_parallel, multiply
+from reidlib.work.threads import multiply
 
 RIDGE = 0.1  # times the mean variance of the differences, weighted by itself so that idle axes do not dilute it
 MOST_PAIRS = 50_000
@@ -21,15 +21,11 @@ PAIRS_AT_ONCE = 4096
 def adapt(features: Array, lists: Lists, count: int) -> Array:
     """In place: whiten unit vectors by the differences of pairs that are each among the other's `count` nearest."""
     pairs = triu(lists.other_cameras.mutual(count), k=1)
-    left, right = np.array(pairs.coords)[:, :: math.ceil(pairs.nnz / MOST_PAIRS) or 1]
-
-    def scatter_of(part: slice) -> Array:
-        differences = features[left[part]] - features[right[part]]
-        return differences.T @ differences
-
-    width = features.shape[1]
-    parts = list(spans(len(left), max(PAIRS_AT_ONCE, 2 * width * width // PAIRS_AT_ONCE)))  # few squares are held
-    scatter = sum(in_parallel(scatter_of, parts, piece_bytes=8 * PAIRS_AT_ONCE * width), np.zeros((width, width)))
+    ends = np.array(pairs.coords)[:, :: math.ceil(pairs.nnz / MOST_PAIRS) or 1]
+    scatter = np.zeros((features.shape[1],) * 2)
+    for part in spans(ends.shape[1], PAIRS_AT_ONCE):
+        differences = np.subtract(*features[ends[:, part]])
+        scatter += differences.T @ differences
     if scatter.any():
         variances, axes = np.linalg.eigh(scatter / np.trace(scatter))
         multiply(features, (axes / np.sqrt(variances + RIDGE * (variances @ variances))).astype(features.dtype))
