@@ -11,9 +11,9 @@ from reidlib.checks.arrays import Array
 from reidlib.methods.matcher.network import Network
 
 HIDDEN = 48, 24
-STEPS, BATCH = 4000, 256
-RATE, DECAY = 0.004, 0.05
-RANKING = 1  # the weight of that loss
+STEPS, BATCH = 7000, 256
+RATE, DECAY = 0.004, 0.1
+RANKING = 3  # the weight of that loss
 JITTER = 0.3  # in deviations, on what is the same for a whole pool, lest the network recognise its training tasks
 OUTLYING = 0.0005  # the share of the evidence that is clipped, at each end
 

@@ -26,12 +26,14 @@ from reidlib.work.progress import progress
 from training import sources, tasks
 from training.fitting import Examples, fit
 
-TASKS = 100  # for each source of files
-BUILT_IN_TASKS = {"digits": 25, "letters": 50, "gaussian": 100}
-MOST_AXES = 384  # wider features only slow the training
-PAIRS_PER_IMAGE, MOST_PAIRS = 8, 4000  # examples from one task
+TASKS = 300  # for each source of files
+BUILT_IN_TASKS = {"digits": 80, "letters": 150, "gaussian": 450}
+TASKS_PER_LARGE = 25
+CROWDED, WHOLE_WEIGHT = 4000, 8  # a file with more images is also a task as it stands, which counts so many times
+MOST_AXES = 320  # wider features only slow the training
+PAIRS_PER_IMAGE, MOST_PAIRS = 2, 12_000  # examples from one task
 NEAR = 3  # a pair is drawn in inverse proportion to its rank plus this
-HEDGE = 1.5  # the weight of an order that the plain distance has right, against one that it has wrong
+HEDGE = 1.3  # the weight of an order that the plain distance has right, against one that it has wrong
 
 
 class Lesson(NamedTuple):
@@ -44,13 +46,19 @@ class Lesson(NamedTuple):
 
 def lessons_from(name: str, pools: list[Split], seed: int, share: float = 1) -> list[Lesson]:
     """Each source has a stream of its own, so that leaving one out does not change the others."""
-    rng, lessons = np.random.default_rng([seed, *name.encode()]), []
-    pools = list(map(_narrowed, pools))
-    for number in progress(range(round(share * BUILT_IN_TASKS.get(name, TASKS))), f"Drawing from {name}"):
-        task = tasks.draw(pools[number % len(pools)] if pools else sources.gaussian(rng), rng)
-        pairs, evidence = gather(*views_of(task.features, task.cameras, HOST), task.cameras, task.is_query)
-        lessons.append(Lesson(pairs, {kind: np.asarray(each, np.float16) for kind, each in evidence.items()}, task.ids))
-    return lessons
+    narrow, count = list(map(_narrowed, pools)), round(share * BUILT_IN_TASKS.get(name, TASKS))
+    usual, lessons = np.random.default_rng([seed, *name.encode()]), []
+    for rng, sizes, numbers in [(usual, tasks.SIZES, count), (*usual.spawn(1), tasks.LARGE, count // TASKS_PER_LARGE)]:
+        for number in progress(range(numbers), f"Drawing from {name}"):
+            source = narrow[number % len(narrow)] if narrow else sources.gaussian(rng)
+            lessons.append(lesson_of(tasks.draw(source, rng, sizes)))
+    wholes = [lesson_of(tasks.whole(pool, np.random.default_rng(seed))) for pool in pools if len(pool) > CROWDED]
+    return lessons + round(share * WHOLE_WEIGHT) * wholes
+
+
+def lesson_of(task: tasks.Task) -> Lesson:
+    pairs, evidence = gather(*views_of(task.features, task.cameras, HOST), task.cameras, task.is_query)
+    return Lesson(pairs, {kind: np.asarray(values, np.float16) for kind, values in evidence.items()}, task.ids)
 
 
 def _narrowed(pool: Split) -> Split:
@@ -62,13 +70,13 @@ def _narrowed(pool: Split) -> Split:
 
 def train(lessons: list[Lesson], seed: int) -> list[Network]:
     rng = np.random.default_rng(seed)
-    of_pool = np.concatenate([np.full(each.ndim or 1, not each.ndim) for each in lessons[0].evidence.values()])
     networks: list[Network] = []
     for _ in range(2):
         examples = []
         for pairs, evidence, ids in lessons:
             seen = revised(pairs, evidence, networks[0]) if networks else evidence
             examples.append(_examples(Lesson(pairs, seen, ids), rng))
+        of_pool = np.concatenate([np.full(values.ndim or 1, not values.ndim) for values in seen.values()])
         networks.append(fit(Examples(*map(np.concatenate, zip(*examples, strict=True))), of_pool, rng))
     return networks
 
@@ -78,7 +86,7 @@ def _examples(lesson: Lesson, rng: Generator) -> Examples:
     (ends, cameras, is_query), evidence = lesson.pairs, lesson.evidence
     ids = lesson.ids[ends]
     is_known, is_match = (ids >= 0).any(axis=0) & (ids != JUNK).all(axis=0), ids[0] == ids[1]
-    nearness = 1 / (np.expm1(evidence["adapted: rank"], dtype=float) + NEAR)
+    nearness = 1 / (np.expm1(np.minimum(evidence["adapted: rank"], evidence["grouped: rank"]), dtype=float) + NEAR)
     count = min(PAIRS_PER_IMAGE * len(cameras), MOST_PAIRS)
     single = _choose(is_known * nearness.max(axis=0), count, rng)
 
@@ -88,7 +96,7 @@ def _examples(lesson: Lesson, rng: Generator) -> Examples:
     wrong = asks & ~is_match
     matches = np.bincount(ends[right], minlength=len(cameras))
     wrong_share = np.bincount(ends[wrong], nearness[wrong], len(cameras))
-    better = _choose((right * nearness * (wrong_share / np.maximum(matches, 1))[ends]).ravel(), count // 2, rng)
+    better = _choose((right * nearness * (wrong_share / np.maximum(matches, 1))[ends]).ravel(), count, rng)
     false = np.flatnonzero(wrong)[np.argsort(ends[wrong], kind="stable")]
     query = ends.ravel()[better]
     targets = np.cumsum(wrong_share)[query] - rng.uniform(0.0001, 0.9999, len(query)) * wrong_share[query]
@@ -106,7 +114,9 @@ def _choose(weights: Array, count: int, rng: Generator) -> Array:
 
 
 def save(networks: list[Network], path: Path) -> None:
-    arrays: dict[str, Any] = {name: [network[name] for network in networks] for name in networks[0]}
+    arrays: dict[str, Any] = {}
+    for turn, network in enumerate(networks, 1):
+        arrays |= {f"{turn} {name}": values for name, values in network.items()}
     np.savez_compressed(path, **arrays)
 
 

@@ -51,7 +51,7 @@ def letters(rng: np.random.Generator, each: int = 30) -> Split:
     fonts = sorted(Path(matplotlib.get_data_path(), "fonts/ttf").glob("*.ttf"))
     fonts = [font for font in fonts if re.match(r"DejaVu(?!.*Display)|STIXGeneral", font.name)]
     rows = []
-    for letter in np.repeat(rng.permutation(list(LETTERS)), each):
+    for letter in np.repeat(rng.choice(list(LETTERS), len(LETTERS), replace=False), each):
         font = ImageFont.truetype(fonts[rng.integers(len(fonts))], int(rng.integers(26, 33)))
         image = Image.new("L", (48, 48))
         ImageDraw.Draw(image).text((24, 24), letter, 255, font, anchor="mm")
@@ -60,13 +60,13 @@ def letters(rng: np.random.Generator, each: int = 30) -> Split:
     return Split(np.array(rows, np.float32), np.repeat(np.arange(len(LETTERS)), each))
 
 
-def gaussian(rng: np.random.Generator, individuals: int = 300, each: int = 30) -> Split:
+def gaussian(rng: np.random.Generator, individuals: int = 250, each: int = 16) -> Split:
     """A vector is an individual, plus one encounter with a camera, plus the shot, plus the camera's own offset.
 
     The width, the spectrum, the number of cameras and the strength of each part are drawn at random.
     """
-    width = int(rng.choice([2, 4, 8, 16, 32, 64, 128, 256], p=[0.04, 0.04, 0.07, 0.15, 0.2, 0.2, 0.2, 0.1]))
-    spectrum = np.arange(1, width + 1) ** -rng.choice([0, 0, 0.25, 0.5])
+    width = int(rng.choice([2, 4, 8, 16, 32, 64, 128, 256], p=[0.04, 0.04, 0.07, 0.17, 0.25, 0.25, 0.13, 0.05]))
+    spectrum = np.arange(1, width + 1) ** -rng.choice([0, 0, 0.25, 0.5, 0.75])
     noise = spectrum * rng.uniform(0.1, 1) * min(width / 64, 1.5) ** 0.5 * 1.3
     if width <= 4:
         noise *= rng.uniform(0.05, 0.4)

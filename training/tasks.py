@@ -10,7 +10,16 @@ from reidlib import Split
 from reidlib.checks.arrays import Array, first_copies
 from reidlib.checks.labels import joint_codes, shared_codes
 
-SIZES = {(6, 60): 0.22, (60, 400): 0.54, (400, 1500): 0.21, (1500, 5000): 0.03}  # images, and the share of such tasks
+SIZES = {
+    (3, 12): 0.07,
+    (12, 60): 0.24,
+    (60, 300): 0.51,
+    (300, 1200): 0.16,
+    (1200, 5000): 0.02,
+}  # images, and the share of such tasks
+
+LARGE = {(1500, 6000): 1.0}
+MOST_IMAGES = 25_000
 
 
 class Task(NamedTuple):
@@ -20,18 +29,25 @@ class Task(NamedTuple):
     ids: Array  # below 0 for junk and distractors
 
 
-def draw(source: Split, rng: Generator) -> Task:
-    smallest, largest = rng.choice(list(SIZES), p=list(SIZES.values()))
+def draw(source: Split, rng: Generator, sizes: dict[tuple[int, int], float]) -> Task:
+    smallest, largest = rng.choice(list(sizes), p=list(sizes.values()))
     images = round(np.exp(rng.uniform(np.log(smallest), np.log(largest))))
     pool = _individuals(source, images, rng)
-    features = pool.features - source.features.mean(axis=0)
+    features = pool.features
     if rng.random() < 0.4:
         features = _weakened(features, source, rng)
     pool = replace(pool, features=features, cameras=_cameras(pool, rng))
-    if rng.random() < 0.15:
+    if rng.random() < 0.1:
         pool = _with_near_copies(pool, rng)
     pool = pool[first_copies(pool.features) == np.arange(len(pool))]
     return Task(pool.features, shared_codes(pool.cameras)[0], _queries(pool, rng), pool.ids)
+
+
+def whole(source: Split, rng: Generator) -> Task:
+    """All of a source, as no draw is so crowded with look-alikes."""
+    pool = replace(source, cameras=np.zeros(len(source), int) if source.cameras is None else source.cameras)
+    pool = pool[rng.permutation(np.unique(first_copies(pool.features)))[:MOST_IMAGES]]
+    return Task(pool.features, shared_codes(pool.cameras)[0], _as_in_benchmarks(pool, 1, 6), pool.ids)
 
 
 def _individuals(source: Split, images: int, rng: Generator) -> Split:
@@ -57,7 +73,7 @@ def _individuals(source: Split, images: int, rng: Generator) -> Split:
             turns = np.tril(source.cameras[own, None] == source.cameras[own]).sum(axis=1)
             own = own[np.argsort(turns, kind="stable")]
         rows.extend(own[:size])
-        if len(rows) >= images:
+        if len(rows) >= images and person != people[0]:  # one individual alone looks just like strangers
             break
     if rng.random() < 0.35:
         rows.extend(rng.permutation(np.flatnonzero(source.ids < 0))[: int(rng.uniform(0, 0.5) * len(rows))])
@@ -70,7 +86,10 @@ def _weakened(features: Array, source: Split, rng: Generator) -> Array:
     if kind == "projection":
         weakened = features @ rng.normal(size=(width, min(rng.integers(12, 64), width)))
     elif kind == "noise":
-        weakened = features + rng.normal(size=features.shape) * deviation * rng.uniform(0.4, 1.3) * (width / 100) ** 0.3
+        weakened = (
+            features
+            + rng.standard_normal(features.shape, np.float32) * deviation * rng.uniform(0.4, 1.3) * (width / 100) ** 0.3
+        )
     elif kind == "nuisance":  # a few directions that all individuals share, as pose and light are
         directions = rng.normal(size=(rng.integers(2, 20), width))
         amounts = rng.normal(size=(len(features), len(directions))) / np.sqrt(len(directions))
@@ -95,13 +114,13 @@ def _cameras(pool: Split, rng: Generator) -> Array:
 
 def _with_near_copies(pool: Split, rng: Generator) -> Split:
     """Thumbnails or bursts, of all the images or of some."""
-    pool = pool[:600]
+    pool = pool[:300]
     copies = rng.integers(2, 7, len(pool)) if rng.random() < 0.5 else np.full(len(pool), rng.choice([2, 2, 3, 5]))
     copied = pool[np.repeat(np.arange(len(pool)), np.where(rng.random(len(pool)) < rng.choice([0.3, 1, 1]), copies, 1))]
     others = pool.features[rng.integers(len(pool), size=(4, len(copied)))]
     change = (others[0] - others[1] + others[2] - others[3]) / 2
     change += rng.normal(size=change.shape) * pool.features.std()
-    strength = np.exp(rng.uniform(np.log(0.01), np.log(0.2))) * rng.lognormal(0, 0.3, (len(copied), 1))
+    strength = np.exp(rng.uniform(np.log(0.03), np.log(0.3))) * rng.lognormal(0, 0.3, (len(copied), 1))
     return replace(copied, features=(copied.features + strength * change).astype(np.float32))
 
 
@@ -114,10 +133,15 @@ def _queries(pool: Split, rng: Generator) -> Array:
     elif kind == "few":
         is_query[: rng.integers(1, 6)] = True
     elif kind == "benchmark":
-        each = 1 if pool.cameras.any() else rng.integers(1, 3)
-        most = rng.choice([1, 2, 6, 6])
-        for person in np.unique(pool.ids[pool.ids >= 0]):
-            own = np.flatnonzero(pool.ids == person)
-            turns = np.tril(pool.cameras[own, None] == pool.cameras[own]).sum(axis=1)
-            is_query[own[turns <= each][: min(most, len(own) // 2)]] = True
+        is_query = _as_in_benchmarks(pool, 1 if pool.cameras.any() else rng.integers(1, 3), rng.choice([1, 2, 6, 6]))
     return is_query if is_query.any() else ~is_query
+
+
+def _as_in_benchmarks(pool: Split, each: int, most: int) -> Array:
+    """So many queries from each of an individual's cameras, and at most so many in all."""
+    is_query = np.zeros(len(pool), bool)
+    for person in np.unique(pool.ids[pool.ids >= 0]):
+        own = np.flatnonzero(pool.ids == person)
+        turns = np.tril(pool.cameras[own, None] == pool.cameras[own]).sum(axis=1)
+        is_query[own[turns <= each][: min(most, len(own) // 2)]] = True
+    return is_query

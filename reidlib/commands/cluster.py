@@ -4,9 +4,9 @@ from argparse import Namespace
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, as_share
+from reidlib.checks.arrays import Array, as_share, as_text
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import JUNK, is_junk, shared_codes
+from reidlib.checks.labels import JUNK, is_junk
 from reidlib.commands.flags import Add, add_device_flag, path, photo_folder_for
 from reidlib.commands.scoring import print_json
 from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, deliver, images_at, names_of, photos_of, tell
@@ -14,7 +14,7 @@ from reidlib.data.corrections import read_known
 from reidlib.data.dataset import Split
 from reidlib.data.files import require_free
 from reidlib.data.grouping import track_starts
-from reidlib.data.sorting import copy_into, originals, require_empty
+from reidlib.data.sorting import copy_into, original, require_empty
 from reidlib.methods.pool import Pool
 from reidlib.scoring.agreement import agreement
 from reidlib.selection.clustering import Grouping
@@ -45,7 +45,7 @@ def run(options: Namespace) -> None:
     splits = [data.gallery] if data.one_pool else [data.query, data.gallery]
     names = [name for split in splits for name in names_of(split)]
     known = read_known(options.known, names) if options.known else [""] * len(names)
-    files = originals(photos, names) if options.folders else []
+    files = [original(photos, name) for name in names if options.folders]
     pool = Pool.of(data.query, data.gallery, data.train, named(options.searching_on))
     grouping = Grouping(pool, [identity or JUNK for identity in known], _tracks(splits) if options.tracks else None)
     labels = grouping.labels(threshold)
@@ -85,9 +85,10 @@ def _summary(grouping: Grouping, labels: Array, threshold: float, splits: list[S
         f"Groups: {len(sizes):,}, among {len(labels):,} {images}; with a single image: {np.sum(sizes == 1):,}. "
         f"Individuals: perhaps {fewest:,} to {most:,}. {grouping.basis}"
     )
-    labelled = ~np.concatenate([is_junk(split.ids) for split in splits])
+    ids = np.concatenate([as_text(split.ids) for split in splits])
+    labelled = ~is_junk(ids)
     if labelled.sum() > 1:
-        found |= agreement(np.concatenate(shared_codes(*(split.ids for split in splits)))[labelled], labels[labelled])
+        found |= agreement(ids[labelled], labels[labelled])
         said += (
             f" Against the data's own identities of {labelled.sum():,}, which played no part: adjusted Rand index "
             f"{found['adjusted_rand_index']:.3f}, pairwise precision {found['precision']:.1%} "

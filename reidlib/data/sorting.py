@@ -22,25 +22,25 @@ def require_empty(folder: Path, photos: PhotoFolder | None) -> None:
         raise InputError(f"{folder} is inside {photos.folder}, where the copies would pass for originals")
 
 
-def originals(photos: PhotoFolder | None, names: list[str | int]) -> list[Path]:
-    found = [photos.find(str(name)) if photos else None for name in names]
-    if None in found:
-        raise InputError(f"--folders cannot find the photograph {names[found.index(None)]!r}; pass --images DIR")
-    return list(filter(None, found))
+def original(photos: PhotoFolder | None, name: str | int) -> Path:
+    found = photos.find(str(name)) if photos else None
+    if not found:
+        raise InputError(f"--folders cannot find the photograph {name!r}; pass --images DIR")
+    return found
 
 
 def copy_into(folder: Path, photos: list[Path], labels: Array, ids: dict[int, str]) -> None:
     """A group's folder is named by its identity, or else by its label. They appear only once all are filled."""
     taken = set[str]()
-    names = {label: _unused(_UNSAFE.sub("_", name[:LONGEST_NAME]), taken) for label, name in ids.items()}
+    names = [ids.get(label, f"group-{label:04}")[:LONGEST_NAME] for label in range(labels.max() + 1)]
+    names = [_unused(_UNSAFE.sub("_", name), taken) for name in names]
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".reidlib-", dir=folder) as scratch:
         for photo, label in zip(photos, labels, strict=True):
-            if label not in names:
-                names[label] = _unused(f"group-{label:04}", taken)
-            Path(scratch, names[label]).mkdir(exist_ok=True)
-            shutil.copy2(photo, Path(scratch, _unused(f"{names[label]}/{photo.stem}", taken) + photo.suffix))
-        for name in names.values():
+            copy = Path(scratch, _unused(f"{names[label]}/{photo.stem}", taken) + photo.suffix)
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copy2(photo, copy)
+        for name in names:
             Path(scratch, name).rename(folder / name)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, logit
 
 from reidlib.checks.arrays import Array, as_share
@@ -17,10 +18,13 @@ from reidlib.data.dataset import Split
 from reidlib.data.grouping import group_means
 from reidlib.methods.matcher.views import NEAREST
 from reidlib.methods.pool import Pool, first_appearances
+from reidlib.methods.steps.averaging import lists_of
 from reidlib.selection.linkage import average_linkage, highest_in
 from reidlib.selection.probabilities import checked_probabilities
 from reidlib.work.devices import named
 
+NEAR_COPY = 0.1  # as a share of the squared distance to an image's 32nd nearest
+FEWEST_DIMENSIONS = 16  # in fewer, chance alone puts images that near
 DOUBT = 1.5  # in log-odds: at a threshold of 0.5, the range of individuals is from 0.18 to 0.82
 
 
@@ -76,12 +80,20 @@ def _codes(labels: ArrayLike | None, name: str, images: int) -> Array:
     return np.where(is_junk(labels), JUNK, shared_codes(labels)[0])
 
 
+def _near_copies(pool: Pool) -> Array:
+    """Numbers alike the images that are far nearer to each other than to those around them, as in a burst."""
+    nearest = lists_of(pool.stacked(), NEAREST, None, 0, pool.device).nearest
+    around = nearest.distances[:, min(NEAREST, len(pool) // 2), None]
+    share = NEAR_COPY if pool.gallery.shape[1] >= FEWEST_DIMENSIONS else 0
+    return connected_components(nearest.first(NEAREST, nearest.distances <= share * around) > 0)[1]
+
+
 class Grouping:
-    """The probabilities among all a pool's images, ready to be cut. A track, or a set of copies, takes part once."""
+    """The probabilities within a pool, ready to be cut. A track, or a set of near-copies, takes part once."""
 
     def __init__(self, pool: Pool, known: ArrayLike | None, tracks: ArrayLike | None) -> None:
         known, tracks = _codes(known, "known", len(pool)), _codes(tracks, "tracks", len(pool))
-        alone = joint_codes(pool.first_copies()[1], known + 1)
+        alone = joint_codes(_near_copies(pool), known + 1)
         in_tracks = joint_codes(tracks, pool.camera_codes)
         self.firsts, self.items = first_appearances(np.where(tracks == JUNK, -1 - alone, in_tracks))
         self.known = highest_in(self.items, known)
@@ -100,10 +112,9 @@ class Grouping:
         names = highest_in(groups, self.known)[groups]
         return first_appearances(np.where(names == JUNK, groups, -1 - names))[1][self.items]
 
-    def individuals(self, threshold: float) -> tuple[int, int]:
+    def individuals(self, threshold: float) -> list[int]:
         """A range for their number: that of the groups at a looser threshold, and at a stricter."""
-        looser, stricter = expit(logit(threshold) + np.array([-DOUBT, DOUBT]))
-        return int(self.labels(looser).max() + 1), int(self.labels(stricter).max() + 1)
+        return [len(set(self.labels(expit(logit(threshold) + shift)))) for shift in (-DOUBT, DOUBT)]
 
     def by_image(self) -> csr_array:
         """The probabilities, where a track's first column holds the sum for all its images, lest it cost its square."""

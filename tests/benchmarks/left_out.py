@@ -112,10 +112,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
     parser.add_argument("--release", action="store_true", help=f"also run commit {inputs.RELEASE} on each case")
+    parser.add_argument("--share", type=float, default=0.5, help="of the usual number of training tasks")
     options = parser.parse_args()
     warnings.simplefilter("ignore", reidlib.InputWarning)
     pools = sources.with_built_in(options.files)
-    lessons = {name: matcher.lessons_from(name, pools[name], seed=0) for name in pools}
+    lessons = {name: matcher.lessons_from(name, pools[name], 0, options.share) for name in pools}
     rows = []
     for name in filter(pools.get, pools):
         networks = matcher.train([lesson for other in pools if other != name for lesson in lessons[other]], seed=0)

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 POINTS = [[0, 0], [0, 1], [50, 0], [1, 0], [50, 1], [0, 50], [1, 50]]
-FILES = ["a/1.jpg", "b/1.jpg", "c.jpg", "=d.jpg", "é.jpg", "f.jpg", "g.jpg"]
+FILES = ["x/1.jpg", "y/1.jpg", "c.jpg", "=d.jpg", "é.jpg", "f.jpg", "g.jpg"]
 
 
 @pytest.fixture(autouse=True)

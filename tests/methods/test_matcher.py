@@ -37,7 +37,7 @@ def test_links_are_paths_through_a_third_image(gathered):
     dense = pairs.matrix(chances, chances > LEAST_CHANCE).toarray()
     smaller = (1 + dense.sum(axis=1))[pairs.ends].min(axis=0)
     expected = (dense @ dense)[tuple(pairs.ends)] / smaller
-    np.testing.assert_allclose(np.exp(context(pairs, chances)["links"]) - 0.01, expected, atol=1e-9)
+    np.testing.assert_allclose(np.exp(context("a", pairs, chances)["a: links"]) - 0.01, expected, atol=1e-9)
 
 
 def test_it_holds_no_dense_matrix():

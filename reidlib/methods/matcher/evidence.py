@@ -4,17 +4,18 @@ import numpy as np
 from scipy.sparse import csr_array, triu
 
 from reidlib.checks.arrays import Array
+from reidlib.data.grouping import group_means
 from reidlib.methods.matcher.pairs import Pairs
 from reidlib.neighbours.space import FeatureSpace
 
 Evidence = dict[str, Array]  # a value for the whole pool, for each pair, or for each end of each pair
 
 SMALLEST = 1e-6  # of a squared distance, where a typical one is 2
-TEMPERATURE = 0.11  # the unit of distances, as a share of the gap from an image's nearest to its usual distance
+TEMPERATURE = 0.11  # the unit of distances, as a share of the gap from the usual nearest to the mean distance
 FARTHEST = 25  # units, within which float32 holds a claim
 STANDING_RIVAL = 0.03  # without which an image with no rivals would claim everybody
 CROWD = 16  # nearest images
-MUTUAL = 6  # the rank at which a pair's first, rough chance falls to a third
+MUTUAL = 3, 9  # two images that are each among the other's nearest so many make a first, rough match
 LEAST_CHANCE = 0.02
 FLOOR = 0.01  # under a logarithm
 
@@ -34,56 +35,50 @@ def gather(views: dict[str, Array], near: csr_array, cameras: Array, is_query: A
         "pool's size": np.log(len(cameras)),
     }
     for view, features in views.items():
-        for name, values in _closeness(pairs, features, rivals.reshape(2, -1)).items():
-            evidence[f"{view}: {name}"] = values
-    return pairs, evidence | context(pairs, np.exp(-((np.expm1(evidence["centred: rank"]).max(axis=0) / MUTUAL) ** 2)))
+        evidence |= _closeness(view, pairs, features, rivals.reshape(2, -1))
+    ranks = np.expm1(evidence["centred: rank"].max(axis=0)).round()
+    for count in MUTUAL:
+        evidence |= context(f"mutual {count}", pairs, 1.0 * (ranks < count))
+    return pairs, evidence
 
 
-def _closeness(pairs: Pairs, features: Array, rivals: Array) -> Evidence:
+def _closeness(view: str, pairs: Pairs, features: Array, rivals: Array) -> Evidence:
     """How near a pair is in one view: against what is usual in the pool, for each of its images, and for its rivals."""
     space, ends = FeatureSpace(features), pairs.ends
     distances = pairs.each(lambda part: space.pairs(*ends[:, part]))
     both, ranks = np.broadcast_to(distances, ends.shape), pairs.ranks(distances)
-    nearest, crowd = (
-        (np.bincount(ends[marked], both[marked]) / np.bincount(ends[marked])).astype(np.float32)
-        for marked in (ranks < 1, ranks < CROWD)
-    )
-    usual = np.square(features - features.mean(axis=0)).sum(axis=1) + SMALLEST
-    usual += usual.mean()  # which makes it each image's mean distance
-    unit = TEMPERATURE * np.median(usual - nearest).clip(SMALLEST)
-    scaled = (distances - np.median(nearest)) / unit
-    claims = np.exp(-scaled.clip(-FARTHEST, FARTHEST))
-    all_claims = np.bincount(rivals.ravel(), np.tile(claims, 2)).astype(np.float32) + STANDING_RIVAL
+    nearest, usual = np.median(both[ranks == 0]), 2 * features.var(axis=0).sum() + SMALLEST
+    unit = TEMPERATURE * max(usual - nearest, SMALLEST)
+    crowd = group_means(both[ranks < CROWD, None], ends[ranks < CROWD]).ravel()
+    claims = np.exp(((nearest - both) / unit).clip(-FARTHEST, FARTHEST))
+    all_claims = np.bincount(rivals.ravel(), claims.ravel()).astype(np.float32) + STANDING_RIVAL
     return {
-        "distance": np.arcsinh(scaled),
-        "share of the usual": np.log(distances / usual[ends].mean(axis=0) + FLOOR),
-        "past the nearest": np.arcsinh((distances - nearest[ends]) / unit),
-        "past the crowd": np.arcsinh((distances - crowd[ends]) / unit),
-        "rank": np.log1p(ranks),
-        "claim": np.arcsinh(np.log(claims / all_claims[rivals])),
-        "pool's nearest": np.log(np.median(nearest / usual) + FLOOR),
-        "pool's crowd": np.arcsinh(np.median(crowd - nearest) / unit),
+        f"{view}: distance": np.arcsinh((distances - nearest) / unit),
+        f"{view}: past the crowd": np.arcsinh((distances - crowd[ends]) / unit),
+        f"{view}: rank": np.log1p(ranks),
+        f"{view}: claim": np.arcsinh(np.log(claims / all_claims[rivals])),
+        f"{view}: pool's nearest": np.log(nearest / usual + FLOOR),
     }
 
 
-def context(pairs: Pairs, chances: Array) -> Evidence:
-    """What earlier chances say of a pair, of the images that could link it, and of the pool."""
+def context(name: str, pairs: Pairs, chances: Array) -> Evidence:
+    """What some rough chances say of a pair, of the images that could link it, and of the pool."""
     matches, ends = pairs.matrix(chances, chances > LEAST_CHANCE), pairs.ends
     links = pairs.each(lambda part: matches[ends[0, part]].multiply(matches[ends[1, part]]).sum(axis=1))
     sizes = 1 + matches.sum(axis=1)
     between_rivals = chances[np.equal(*pairs.cameras[ends]) & pairs.is_query[ends].all(axis=0)]
     return {
-        "chance": np.log(chances + FLOOR),
-        "links": np.log(links / sizes[ends].min(axis=0) + FLOOR),
-        "group size": np.log(sizes)[ends],
-        "pool's links": np.log(links @ chances / sizes.sum() + FLOOR),
-        "pool's group size": np.log(sizes).mean(),
-        "pool's matching queries": np.log(between_rivals.sum() / pairs.is_query.sum() + FLOOR),
+        f"{name}: chance": np.log(chances + FLOOR),
+        f"{name}: links": np.log(links / sizes[ends].min(axis=0) + FLOOR),
+        f"{name}: group size": np.log(sizes)[ends],
+        f"{name}: pool's links": np.log(links @ chances / sizes.sum() + FLOOR),
+        f"{name}: pool's group size": np.log(sizes).mean(),
+        f"{name}: pool's matching queries": np.log(between_rivals.sum() / pairs.is_query.sum() + FLOOR),
     }
 
 
 def table(evidence: Evidence, pairs: slice | Array) -> Array:
     """The evidence on some pairs, with a row for each."""
-    count = len(evidence["links"][pairs])
+    count = len(evidence["in one camera"][pairs])
     rows = [values[..., pairs] if values.ndim else np.full(count, values) for values in evidence.values()]
     return np.vstack(rows, dtype=np.float32).T

@@ -29,11 +29,10 @@ def weigh(pairs: Pairs, evidence: Evidence, network: Network) -> Array:
 
 def revised(pairs: Pairs, evidence: Evidence, network: Network) -> Evidence:
     """The evidence for the second network, which also sees what the first made of the pairs around."""
-    return evidence | context(pairs, expit(weigh(pairs, evidence, network)))
+    return evidence | context("first", pairs, expit(weigh(pairs, evidence, network)))
 
 
 @cache
 def read_networks(path: Path) -> list[Network]:
-    """Each array of the file has the first network's values, and then the second's."""
     with np.load(path, allow_pickle=False) as file:
-        return [{name: values[turn] for name, values in file.items()} for turn in range(2)]
+        return [{name[2:]: file[name] for name in file if name[0] == turn} for turn in "12"]

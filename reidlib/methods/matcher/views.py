@@ -18,24 +18,25 @@ NEAREST, ELSEWHERE = 32, 12  # the lengths of an image's lists: of all images, a
 def views_of(features: Array, cameras: Array, device: Device) -> tuple[dict[str, Array], csr_array]:
     """The views by name, and a mark for each pair that is near in the first or the last. It takes five searches."""
 
-    def searched(view: Array, count: int = ELSEWHERE) -> Lists:
-        return lists_of(view, count, cameras if cameras.any() else None, ELSEWHERE, device)
+    def searched(view: Array, count: int = 8, elsewhere: int = 8) -> Lists:
+        return lists_of(view, count, cameras if cameras.any() else None, elsewhere, device)
 
     plain = centre(features).astype(np.float32)
     plain /= plain.std(dtype=np.float64) * np.sqrt(plain.shape[1]) or 1
     leading = _leading_axes(_on_sphere(plain))
     centred = _on_sphere(centre_cameras(leading.copy(), cameras))
 
-    first = searched(leading, NEAREST // 2)
-    views = {"plain": plain, "centred": centred, "smoothed": mix(leading, mixing(first, 4, 4))}
-    views["paired"] = mix(adapt(centred.copy(), first, 2), mixing(first, 2, 2))
-    lists = searched(views["paired"])
-    lists = searched(mix(adapt(centred.copy(), lists, 3), mixing(lists, 4, 5)))
-    views["adapted"] = adapt(centred.copy(), lists, 5)
-    views["averaged"] = mix(views["adapted"].copy(), mixing(lists, 4, 7))
-    view = mix(views["averaged"].copy(), mixing(searched(views["averaged"]), 5, 9))
-    last = searched(view, NEAREST)
-    views["grouped"] = mix(view, mixing(last, 6, ELSEWHERE))
+    first = searched(leading, NEAREST // 2, ELSEWHERE)
+    smoothed = mix(leading, mixing(first, 3, 3))
+    paired = mix(adapt(centred.copy(), first, 3), mixing(first, 3, 3))
+    lists = searched(mix(paired.copy(), mixing(searched(paired), 4, 6)))
+    adapted = adapt(centred.copy(), lists, 5)
+    averaged = mix(adapted.copy(), mixing(lists, 4, 7))
+    averaged = mix(averaged, mixing(searched(averaged), 5, 9))
+    last = searched(averaged, NEAREST, ELSEWHERE)
+    grouped = mix(averaged.copy(), mixing(last, 6, ELSEWHERE))
+    views = {"plain": plain, "smoothed": smoothed, "paired": paired, "adapted": adapted, "grouped": grouped}
+    views |= {"centred": centred, "averaged": averaged}
     return views, sum(each.nearest.first(NEAREST + 1) + each.other_cameras.first(ELSEWHERE) for each in (first, last))
 
 

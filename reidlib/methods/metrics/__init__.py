@@ -34,7 +34,7 @@ def identities(train: Split) -> str | None:
     return None if enough else "the training set needs two identities, one of them with two images"
 
 
-_MAHALANOBIS, _PCA = f"{__name__}.mahalanobis:Mahalanobis", f"{__name__}.pca:LeadingAxes"
+_MAHALANOBIS = f"{__name__}.mahalanobis:Mahalanobis"
 _LINEAR = training_set, covariance
 METRICS = {
     "euclidean": Method("Euclidean", "sklearn.preprocessing:FunctionTransformer"),
@@ -43,8 +43,8 @@ METRICS = {
     "standardised": Method("Standardised", f"{__name__}.scaling:Standardiser", needs=(training_set,)),
     "mahalanobis": Method("Mahalanobis", _MAHALANOBIS, needs=_LINEAR),
     "mahalanobis-shrunk": Method("Mahalanobis, shrunk", _MAHALANOBIS, {"shrinkage": SHRINKAGE}, _LINEAR),
-    "pca": Method("PCA", _PCA, {"most": PCA_COMPONENTS}, _LINEAR),
-    "pca-mahalanobis": Method("PCA, then Mahalanobis", _PCA, {"most": PCA_COMPONENTS, "whiten": True}, _LINEAR),
+    "pca": Method("PCA", f"{__name__}.pca:LeadingAxes", needs=_LINEAR),
+    "pca-mahalanobis": Method("PCA, then Mahalanobis", f"{__name__}.pca:WhitenedAxes", needs=_LINEAR),
     "xqda": Method("XQDA", f"{__name__}.xqda:XQDA", needs=(*_LINEAR, identities)),
 }
 

@@ -6,12 +6,13 @@ from scipy.special import expit, log_expit
 
 from reidlib.checks.arrays import Array
 from reidlib.methods.matcher import network
-from reidlib.methods.matcher.evidence import LEAST_CHANCE, gather
+from reidlib.methods.matcher.evidence import gather
 from reidlib.methods.matcher.views import views_of
 from reidlib.methods.pool import Pool
 from reidlib.neighbours.sparse import row_of_entries
 from reidlib.work.blocks import Blocks
 
+UNLIKELY = 0.005  # the probability below which a pair is left out
 CERTAIN = 30  # the log-odds of identical images
 PLAIN_WEIGHT = 0.5  # against the averaged view, in the order of the unlikely pairs
 
@@ -22,7 +23,7 @@ def blocks(pool: Pool) -> Blocks:
 
     def with_likely(rows: slice, distances: Array) -> Array:
         found = likely[places[rows]][:, places[pool.first_gallery :]]
-        distances -= np.log(LEAST_CHANCE)
+        distances -= np.log(UNLIKELY)
         distances[row_of_entries(found), found.indices] = -log_expit(found.data)
         return distances
 
@@ -47,5 +48,5 @@ def _matched(pool: Pool) -> tuple[csr_array, Array, Array]:
     pairs, evidence = gather(views, near, distinct.camera_codes, firsts < pool.queries)
     first, second = network.read_networks(network.WEIGHTS)
     found = network.weigh(pairs, network.revised(pairs, evidence, first), second)
-    likely += pairs.matrix(found, expit(found) > LEAST_CHANCE)
+    likely += pairs.matrix(found, expit(found) > UNLIKELY)
     return likely, np.hstack([PLAIN_WEIGHT * views["plain"], views["grouped"]]), places
