@@ -32,6 +32,7 @@ TASKS_PER_LARGE = 25
 CROWDED, WHOLE_WEIGHT = 4000, 8  # a file with more images is also a task as it stands, which counts so many times
 MOST_AXES = 320  # wider features only slow the training
 PAIRS_PER_IMAGE, MOST_PAIRS = 2, 12_000  # examples from one task
+STRANGERS_WEIGHT = 5  # of a pool without a match, as false groups cost a user more than missed ones
 NEAR = 3  # a pair is drawn in inverse proportion to its rank plus this
 HEDGE = 1.3  # the weight of an order that the plain distance has right, against one that it has wrong
 
@@ -48,7 +49,8 @@ def lessons_from(name: str, pools: list[Split], seed: int, share: float = 1) -> 
     """Each source has a stream of its own, so that leaving one out does not change the others."""
     narrow, count = list(map(_narrowed, pools)), round(share * BUILT_IN_TASKS.get(name, TASKS))
     usual, lessons = np.random.default_rng([seed, *name.encode()]), []
-    for rng, sizes, numbers in [(usual, tasks.SIZES, count), (*usual.spawn(1), tasks.LARGE, count // TASKS_PER_LARGE)]:
+    streams = (usual, tasks.SIZES, count), (usual.spawn(1)[0], tasks.LARGE, count // TASKS_PER_LARGE)
+    for rng, sizes, numbers in streams:
         for number in progress(range(numbers), f"Drawing from {name}"):
             source = narrow[number % len(narrow)] if narrow else sources.gaussian(rng)
             lessons.append(lesson_of(tasks.draw(source, rng, sizes)))
@@ -88,7 +90,8 @@ def _examples(lesson: Lesson, rng: Generator) -> Examples:
     is_known, is_match = (ids >= 0).any(axis=0) & (ids != JUNK).all(axis=0), ids[0] == ids[1]
     nearness = 1 / (np.expm1(np.minimum(evidence["adapted: rank"], evidence["grouped: rank"]), dtype=float) + NEAR)
     count = min(PAIRS_PER_IMAGE * len(cameras), MOST_PAIRS)
-    single = _choose(is_known * nearness.max(axis=0), count, rng)
+    weight = 1 if (is_match & is_known).any() else STRANGERS_WEIGHT
+    single = _choose(is_known * nearness.max(axis=0), weight * count, rng)
 
     # As in the usual protocol, a query ranks gallery images, and a match from its own camera does not count.
     asks = is_query[ends] & (~is_query[ends[::-1]] | is_query.all()) & (ids >= 0) & is_known

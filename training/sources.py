@@ -56,7 +56,7 @@ def letters(rng: np.random.Generator, each: int = 30) -> Split:
         image = Image.new("L", (48, 48))
         ImageDraw.Draw(image).text((24, 24), letter, 255, font, anchor="mm")
         image = image.rotate(rng.normal(0, 8), Image.Resampling.BILINEAR, translate=tuple(rng.normal(0, 1, 2)))
-        rows.append(np.ravel(image.filter(ImageFilter.GaussianBlur(1.5)).reduce(3)))
+        rows.append(np.asarray(image.filter(ImageFilter.GaussianBlur(1.5)).reduce(3)).ravel())
     return Split(np.array(rows, np.float32), np.repeat(np.arange(len(LETTERS)), each))
 
 

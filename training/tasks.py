@@ -40,14 +40,17 @@ def draw(source: Split, rng: Generator, sizes: dict[tuple[int, int], float]) -> 
     if rng.random() < 0.1:
         pool = _with_near_copies(pool, rng)
     pool = pool[first_copies(pool.features) == np.arange(len(pool))]
-    return Task(pool.features, shared_codes(pool.cameras)[0], _queries(pool, rng), pool.ids)
+    return Task(pool.features, _codes(pool), _queries(pool, rng), pool.ids)
 
 
 def whole(source: Split, rng: Generator) -> Task:
     """All of a source, as no draw is so crowded with look-alikes."""
-    pool = replace(source, cameras=np.zeros(len(source), int) if source.cameras is None else source.cameras)
-    pool = pool[rng.permutation(np.unique(first_copies(pool.features)))[:MOST_IMAGES]]
-    return Task(pool.features, shared_codes(pool.cameras)[0], _as_in_benchmarks(pool, 1, 6), pool.ids)
+    pool = source[rng.permutation(np.unique(first_copies(source.features)))[:MOST_IMAGES]]
+    return Task(pool.features, _codes(pool), _as_in_benchmarks(pool, 1, 6), pool.ids)
+
+
+def _codes(pool: Split) -> Array:
+    return np.zeros(len(pool), int) if pool.cameras is None else shared_codes(pool.cameras)[0]
 
 
 def _individuals(source: Split, images: int, rng: Generator) -> Split:
@@ -65,12 +68,12 @@ def _individuals(source: Split, images: int, rng: Generator) -> Split:
         "as they come": (0.2, np.full(len(people), max(images // rng.integers(2, 10), 2))),
     }
     shares, sizes = zip(*laws.values(), strict=True)
-    is_spread = source.cameras is not None and rng.random() < 0.7
+    is_spread, cameras = source.cameras is not None and rng.random() < 0.7, _codes(source)
     rows: list[int] = []
     for person, size in zip(people, sizes[rng.choice(len(laws), p=shares)], strict=True):
         own = rng.permutation(np.flatnonzero(source.ids == person))
         if is_spread:  # take from each camera in turn
-            turns = np.tril(source.cameras[own, None] == source.cameras[own]).sum(axis=1)
+            turns = np.tril(cameras[own, None] == cameras[own]).sum(axis=1)
             own = own[np.argsort(turns, kind="stable")]
         rows.extend(own[:size])
         if len(rows) >= images and person != people[0]:  # one individual alone looks just like strangers
@@ -108,7 +111,7 @@ def _cameras(pool: Split, rng: Generator) -> Array:
     cameras = rng.integers(rng.integers(2, 7), size=len(pool)) if pool.cameras is None else pool.cameras
     if chance < 0.9:
         return cameras
-    site = rng.integers(max(len(np.unique(pool.ids)) // rng.integers(2, 9), 1), size=pool.ids.max() + 3)[pool.ids]
+    site = rng.integers(max(len(np.unique(pool.ids)) // int(rng.integers(2, 9)), 1), size=pool.ids.max() + 3)[pool.ids]
     return joint_codes(site, cameras) if rng.random() < 0.5 else site
 
 
@@ -133,15 +136,16 @@ def _queries(pool: Split, rng: Generator) -> Array:
     elif kind == "few":
         is_query[: rng.integers(1, 6)] = True
     elif kind == "benchmark":
-        is_query = _as_in_benchmarks(pool, 1 if pool.cameras.any() else rng.integers(1, 3), rng.choice([1, 2, 6, 6]))
+        each = 1 if _codes(pool).any() else int(rng.integers(1, 3))
+        is_query = _as_in_benchmarks(pool, each, rng.choice([1, 2, 6, 6]))
     return is_query if is_query.any() else ~is_query
 
 
 def _as_in_benchmarks(pool: Split, each: int, most: int) -> Array:
     """So many queries from each of an individual's cameras, and at most so many in all."""
-    is_query = np.zeros(len(pool), bool)
+    is_query, cameras = np.zeros(len(pool), bool), _codes(pool)
     for person in np.unique(pool.ids[pool.ids >= 0]):
         own = np.flatnonzero(pool.ids == person)
-        turns = np.tril(pool.cameras[own, None] == pool.cameras[own]).sum(axis=1)
+        turns = np.tril(cameras[own, None] == cameras[own]).sum(axis=1)
         is_query[own[turns <= each][: min(most, len(own) // 2)]] = True
     return is_query

@@ -16,7 +16,7 @@ def with_copies_merged(method: Callable[[Pool], Iterator[Array]], pool: Pool) ->
     if len(firsts) == len(pool):
         return method(pool)
     rows, columns = places[: pool.queries], places[pool.first_gallery :]
-    repeated = np.count_nonzero(np.bincount(rows) > 1)
+    repeated = int(np.sum(np.bincount(rows) > 1))
     require_memory(4 * repeated * len(firsts), f"merging {repeated:,} copied queries", "remove the copies")
     found = _repeated(chain.from_iterable(method(pool.only(firsts))), rows.tolist())
     height = strip_height(len(columns))

@@ -16,8 +16,8 @@ from reidlib.selection import validation
 from reidlib.work.devices import named
 
 GUIDED = (
-    "The matcher's weights were trained on Market-1501's test images, MPDD's dogs, Holstein2025's cows and "
-    "scikit-learn's digits, and CUHK03 guided its design, so on those its score is optimistic."
+    "The matcher's weights were trained on the test images of Market-1501 and of CUHK03's first camera pair, MPDD's "
+    "dogs, Holstein2025's cows and scikit-learn's digits, so on those its score is optimistic."
 )
 FEWEST_TO_HOLD_OUT = 20  # training identities
 MOST_TRAINING_IMAGES = 16_000

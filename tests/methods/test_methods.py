@@ -14,7 +14,9 @@ from reidlib.methods.metrics.xqda import XQDA
 from reidlib.methods.rerankers.gcr import RIDGE, _whitened
 from reidlib.methods.steps import averaging
 from reidlib.methods.steps.adaptation import adapt
+from reidlib.methods.steps.averaging import lists_of, to_unit_length
 from reidlib.selection.validation import score
+from reidlib.work.devices import HOST
 from tests import definitions
 from tests.simulate import simulate
 
@@ -95,7 +97,7 @@ def test_cluster_search_misses_a_nearer_image_in_another_cluster():
 def test_adaptation_follows_its_definition(small, with_cameras):
     features, cameras = small.gallery.features.copy(), small.gallery.cameras if with_cameras else None
     expected = definitions.adapted(features, cameras, 3)
-    adapt(features, cameras, 3)
+    adapt(to_unit_length(features), lists_of(features, 3, cameras, 3, HOST), 3)
     np.testing.assert_allclose(features @ features.T, expected @ expected.T, atol=1e-4)
 
 

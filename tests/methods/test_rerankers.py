@@ -47,7 +47,7 @@ def test_competition(split, camera_count, lambda_value):
 
 @pytest.mark.parametrize("images", [50, 80])  # fewer a camera than dimensions, and more
 def test_gcr_whitens_each_camera_by_itself(monkeypatch, images):
-    monkeypatch.setattr(gcr, "average_neighbours", lambda *_: None)
+    monkeypatch.setattr(gcr, "average_neighbours", lambda features, *_: features)
     features = np.random.default_rng(0).normal(1, 1, (images, 30))
     cameras = np.arange(images) % 2
     expected = features / np.linalg.norm(features, axis=1, keepdims=True)
