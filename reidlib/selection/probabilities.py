@@ -15,7 +15,7 @@ from reidlib.data.dataset import Split
 from reidlib.methods import metrics
 from reidlib.methods.pool import Pool
 from reidlib.methods.rerankers.learnt import log_odds
-from reidlib.neighbours.sparse import row_of_entries, with_data
+from reidlib.neighbours.sparse import with_data
 from reidlib.selection import validation
 from reidlib.selection.automatic import choose_metric, halves
 from reidlib.work.devices import named
@@ -73,8 +73,9 @@ def checked_probabilities(pool: Pool) -> tuple[csr_array, str]:
         return with_data(found, expit(found.data)), UNCHECKED
     fitting, held = (None, pool.train) if metric == "euclidean" else halves(pool.train)
     (held,) = validation.sample_people([held[~is_junk(held.ids)]], MOST_CHECKED)
-    stated = _log_odds(metric, Pool.of(held, held, fitting, pool.device))
-    slope, shift = _platt(stated.data, held.ids[row_of_entries(stated)] == held.ids[stated.indices])
+    stated = _log_odds(metric, Pool.of(held, held, fitting, pool.device)).tocoo()
+    claimed = stated.data > 0  # where the network knows these images by heart, all the others are false
+    slope, shift = _platt(stated.data[claimed], (held.ids[stated.row] == held.ids[stated.col])[claimed])
     lowered = expit(np.minimum(found.data, slope * found.data + shift))
     said = f"The probabilities were checked on {len(held):,} labelled images, and lowered wherever they were too high."
     return with_data(found, lowered), said
@@ -92,4 +93,4 @@ def _platt(stated: Array, is_right: Array) -> list[float]:
         fitted = line[0] * stated.astype(float) + line[1]
         return TRUST * np.sum((line - [1, 0]) ** 2) - log_expit(np.where(is_right, fitted, -fitted)).sum()
 
-    return minimize(loss, [1, 0], bounds=[(0.01, None), (None, None)]).x.tolist()
+    return minimize(loss, [1, 0], bounds=[(0.01, 1), (None, None)]).x.tolist()

@@ -76,10 +76,7 @@ def test_one_seeded_command_trains_weights_that_work(small, tmp_path, monkeypatc
         monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "own.npz"), "--share=0.04", f"--out={tmp_path / name}"])
         matcher.main()
     np.testing.assert_equal(network.read_networks(tmp_path / "a.npz"), network.read_networks(tmp_path / "b.npz"))
-    shipped = reidlib.Pipeline(rerank="learnt").evaluate(small).mean_ap
+    data, learnt = simulate(noise=1.4, images=300), reidlib.Pipeline(rerank="learnt")
+    shipped = learnt.evaluate(data).mean_ap
     monkeypatch.setattr(network, "WEIGHTS", tmp_path / "a.npz")
-    assert (
-        shipped
-        != reidlib.Pipeline(rerank="learnt").evaluate(small).mean_ap
-        > reidlib.Pipeline().evaluate(small).mean_ap
-    )
+    assert shipped != learnt.evaluate(data).mean_ap > reidlib.Pipeline().evaluate(data).mean_ap

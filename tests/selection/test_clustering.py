@@ -71,7 +71,7 @@ def test_it_finds_groups_of_any_size_better_than_the_recipe(per_person):
 
 
 def test_cameras_and_a_training_set_each_help():
-    data = simulate(8, 4, bias=1.5, images=800)
+    data = simulate(8, 4, bias=1.5, noise=1.4, images=800)
     g = data.gallery
     scores = [
         adjusted_rand_score(g.ids, reidlib.cluster(g.features, *more))
