@@ -14,6 +14,8 @@ from reidlib.checks.memory import free_memory
 
 ALWAYS_FITS = 2**26  # bytes
 
+WhyNot = str | None  # the reason that something cannot be done, if there is one
+
 
 class InputError(ValueError):
     """Something that the caller can put right. The message is one line: what is wrong, and where.

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from reidlib.checks.arrays import MAX_DIMENSIONS, Array, as_count
-from reidlib.checks.errors import InputError, require_memory
+from reidlib.checks.errors import InputError, WhyNot, require_memory
 
 MAX_IMAGES = 2_000_000
 MAX_BYTES = 32_000_000_000
@@ -49,7 +49,7 @@ def checked_sizes(k1: Any, k2: Any, images: int) -> tuple[int, int]:
     return k1, k2
 
 
-def too_wide(features: Array) -> str | None:
+def too_wide(features: Array) -> WhyNot:
     """Why no covariance of these features can be taken, or None if one can."""
     if features.shape[1] > MAX_COVARIANCE_WIDTH:
         return f"a covariance of more than {MAX_COVARIANCE_WIDTH:,} dimensions is past the limit"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, Arrays
 from reidlib.checks.errors import warn
 
 FEWEST_ROWS = FEWEST_DIMENSIONS = 8  # with fewer, lengths differ widely by chance
@@ -61,7 +61,7 @@ def warn_of_unequal_scales(**features: Array) -> None:
         )
 
 
-def _lengths(features: dict[str, Array]) -> dict[str, Array]:
+def _lengths(features: Arrays) -> Arrays:
     return {
         split: np.sqrt(np.einsum("ij,ij->i", x, x)) for split, x in features.items() if x.shape[1] >= FEWEST_DIMENSIONS
     }

@@ -7,11 +7,12 @@ from reidlib.checks.arrays import as_count
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import as_labels
 from reidlib.commands.flags import OUTPUT_FLAGS, Add, add_network_flags, given, path
-from reidlib.commands.photographs import embedded, listed, networks_for, say
+from reidlib.commands.photographs import embedded, listed, networks_for
 from reidlib.data.dataset import native_arrays, write_npz
 from reidlib.data.holding_out import HELD_OUT, training_half
 from reidlib.data.load import read
 from reidlib.data.readers import in_memory
+from reidlib.work.progress import say
 
 SUMMARY = "turn photographs into features (needs the embed extra)"
 EXAMPLES = [

@@ -15,8 +15,8 @@ from reidlib import __version__
 from reidlib.checks.errors import InputError, InputWarning
 from reidlib.commands import cluster, compare, copy, embed, evaluate, report, search
 from reidlib.commands.flags import path
-from reidlib.commands.photographs import say
 from reidlib.data.files import NO_ROOM, all_or_nothing
+from reidlib.work.progress import say
 
 COMMANDS = {
     "evaluate": evaluate,

@@ -1,6 +1,5 @@
 """What every command does with its data: read the features, or make them from photographs."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from operator import itemgetter
@@ -14,6 +13,7 @@ from reidlib.data.photos import is_photo, photos_under
 from reidlib.data.readers import in_memory
 from reidlib.data.sources import files_of
 from reidlib.embed.networks import DEFAULT_MODEL, MadeBy, open_networks
+from reidlib.work.progress import say
 
 IDENTITY = itemgetter("sha256", "size")  # of a network, whatever its file is called
 
@@ -99,7 +99,3 @@ def _require_same_networks(made_by: MadeBy, wanted: MadeBy) -> None:
 
 def _described(made_by: Iterable) -> str:
     return " and ".join("{model} ({size[0]}x{size[1]}, weights {sha256:.8})".format(**record) for record in made_by)
-
-
-def say(*words: object) -> None:
-    print(*words, file=sys.stderr)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reidlib.checks.errors import InputError, about
 from reidlib.commands.flags import given, loading_of, method_settings
-from reidlib.commands.photographs import read_source, say
+from reidlib.commands.photographs import read_source
 from reidlib.data.holding_out import HELD_OUT, held_out
 from reidlib.data.leaks import same_day_note
 from reidlib.data.names import letters, native_key
@@ -19,6 +19,7 @@ from reidlib.scoring.markup import strict_json
 from reidlib.scoring.protocol import Protocol
 from reidlib.selection.automatic import GUIDED, choose
 from reidlib.work.devices import named
+from reidlib.work.progress import say
 
 
 def scored(options: Namespace, source: Path, distances: Path | None) -> tuple:

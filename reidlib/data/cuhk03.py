@@ -1,11 +1,10 @@
 """CUHK03's protocol file, which gives labels and splits to features that come without them."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, as_matrix
+from reidlib.checks.arrays import Array, Arrays, as_matrix
 from reidlib.checks.errors import InputError, about
 from reidlib.checks.labels import as_column, as_labels
 from reidlib.data.dataset import cut_into_splits
@@ -15,7 +14,7 @@ from reidlib.data.readers import Container, contents, listing
 PROTOCOL_FILES = "cuhk03_new_protocol_config_*.mat"
 
 
-def read_split_file(path: Path) -> tuple[dict[str, Array], dict[str, Array]]:
+def read_split_file(path: Path) -> tuple[Arrays, Arrays]:
     """The columns ids, cameras and perhaps files; and the rows of each split, counted from 0."""
     stored = contents(path)
     with about(path):
@@ -30,7 +29,7 @@ def read_split_file(path: Path) -> tuple[dict[str, Array], dict[str, Array]]:
         return columns, {split: rows[split] for split in rows if len(rows[split]) or split != "train"}
 
 
-def under_protocol(features: Array, candidates: list[Path]) -> dict[str, Any]:
+def under_protocol(features: Array, candidates: list[Path]) -> Arrays:
     """The arrays of a native file, by the one protocol that lists as many images. The features may be D×N."""
     protocols = {path: read_split_file(path) for path in candidates}
     sizes = {path: len(protocols[path][0]["ids"]) for path in candidates}

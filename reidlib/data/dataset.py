@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_matrix, require_same_width, require_shape
+from reidlib.checks.arrays import Array, Arrays, as_matrix, require_same_width, require_shape
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import require_comparable_cameras, warn_of_spellings
 from reidlib.checks.scales import warn_of_scales
-from reidlib.data.files import replacing
+from reidlib.data.files import FilePath, replacing
 from reidlib.data.grouping import mean_of_tracks, multi_query_means
 from reidlib.data.leaks import warn_of_copies
 from reidlib.data.names import FIELDS, KEY_NAMING, KEYS, PREFIXES
@@ -116,7 +115,7 @@ class Dataset:
     def from_arrays(
         cls,
         *,
-        save_to: str | PathLike[str] | None = None,
+        save_to: FilePath | None = None,
         synthetic: bool = False,
         made_by: Any = None,
         **arrays: ArrayLike | None,
@@ -164,7 +163,7 @@ class Dataset:
             data.save(save_to)
         return data
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the native file. As in NumPy, a name that does not end in `.npz` gets that added."""
         target = Path(path).expanduser()
         if target.suffix.lower() != ".npz":
@@ -172,18 +171,18 @@ class Dataset:
         write_npz(target, native_arrays(self))
 
 
-def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_npz(path: Path, arrays: Arrays) -> None:
     """Python strings become NumPy's text, since NumPy would pickle them."""
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, **{key: array.astype(str) if array.dtype == object else array for key, array in arrays.items()})
 
 
-def cut_into_splits(columns: Mapping[str, Array], rows: Mapping[str, Array]) -> dict[str, Any]:
+def cut_into_splits(columns: Arrays, rows: Arrays) -> Arrays:
     """The arrays of a native file, from columns that cover all images, and the rows of each split."""
     return {PREFIXES[split] + field: columns[field][rows[split]] for split in rows for field in columns}
 
 
-def rows_by_split(splits: Array) -> dict[str, Array]:
+def rows_by_split(splits: Array) -> Arrays:
     return {split: np.flatnonzero(splits == split) for split in PREFIXES if split in splits}
 
 
@@ -194,7 +193,7 @@ def distinct_splits(data: Dataset) -> dict[str, Split]:
     return tested | {name: split for name, split in others.items() if split is not None}
 
 
-def labelled_splits(query: Mapping[str, Any], gallery: Mapping[str, Any]) -> tuple[Split, Split]:
+def labelled_splits(query: Arrays, gallery: Arrays) -> tuple[Split, Split]:
     """The door for labels that come without features, by field. Without the gallery's ids, they are one pool's."""
     given = {"query": split_from(query, "query", with_features=False)}
     if any(column is not None for column in gallery.values()):
@@ -204,7 +203,7 @@ def labelled_splits(query: Mapping[str, Any], gallery: Mapping[str, Any]) -> tup
     return splits[0], splits[-1]
 
 
-def native_arrays(data: Dataset) -> dict[str, Array]:
+def native_arrays(data: Dataset) -> Arrays:
     arrays = {
         PREFIXES[name] + field: column
         for name, split in distinct_splits(data).items()
@@ -238,7 +237,7 @@ def _check_labels(as_typed: Iterable[Split], query: Split, gallery: Split) -> No
     require_comparable_cameras(query.cameras, gallery.cameras)
 
 
-def _as_arguments(splits: dict[str, Any]) -> dict[str, Any]:
+def _as_arguments(splits: dict) -> dict:
     """The reverse of `distinct_splits`."""
     if "pool" in splits:
         splits["query"] = splits["gallery"] = splits.pop("pool")

@@ -15,6 +15,8 @@ from reidlib.checks.errors import InputError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
+FilePath = str | os.PathLike[str]
+
 _waiting: ContextVar[dict] = ContextVar("each scratch file, and the file that it will replace")
 
 

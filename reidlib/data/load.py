@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, as_text
+from reidlib.checks.arrays import Array, Arrays, as_text
 from reidlib.checks.errors import InputError, about, reading, warn
 from reidlib.checks.labels import as_column, as_days, as_labels
 from reidlib.data.cuhk03 import PROTOCOL_FILES, under_protocol
 from reidlib.data.dataset import Dataset, cut_into_splits, rows_by_split
+from reidlib.data.files import FilePath
 from reidlib.data.grouping import track_starts
-from reidlib.data.names import FIELDS, KEYS, native_key, native_split
+from reidlib.data.names import FIELDS, KEYS, Spellings, native_key, native_split
 from reidlib.data.readers import Container, contents, listing
 from reidlib.data.recognition import (
     made_by_of,
@@ -38,13 +37,13 @@ class Loaded(NamedTuple):
 
 
 def load(
-    path: str | PathLike[str],
+    path: FilePath,
     *,
-    protocol: str | PathLike[str] | None = None,
+    protocol: FilePath | None = None,
     ignore_cameras: bool = False,
     tracks: bool = False,
     multi_query: bool = False,
-    distances: str | PathLike[str] | None = None,
+    distances: FilePath | None = None,
     camera_from: str | None = None,
 ) -> Dataset:
     """Read features in any supported layout. Nothing is ever unpickled.
@@ -146,7 +145,7 @@ def read(
     return Loaded(data, [*files, *protocols, *filter(None, [distances])], stored, bool(protocols or embedded), asked)
 
 
-def _protocols(names: Mapping[str, str], stored: Container, files: list[Path], given: Path | None) -> list[Path]:
+def _protocols(names: Spellings, stored: Container, files: list[Path], given: Path | None) -> list[Path]:
     """The split files to try, if the features need one."""
     if "features" not in names or "split" in names:
         return []
@@ -155,7 +154,7 @@ def _protocols(names: Mapping[str, str], stored: Container, files: list[Path], g
     return sorted(files[0].parent.glob(PROTOCOL_FILES)) if "ids" not in names or "feat" in stored else []
 
 
-def _cameras_from(label: str, stored: Container, names: dict[str, str]) -> dict[str, str]:
+def _cameras_from(label: str, stored: Container, names: Spellings) -> Spellings:
     found = names_of_label(label, stored, names, "cameras")
     needed = {"cameras"} if "ids" in names else {"query_cameras", "gallery_cameras"}
     if not found.keys() >= needed:
@@ -170,7 +169,7 @@ def _read(stored: Container, name: str, labelled: bool) -> Array:
     return as_days(array, name) if native_key(name).endswith("dates") else array
 
 
-def _by_split_column(columns: dict[str, Array], table: str) -> dict[str, Any]:
+def _by_split_column(columns: Arrays, table: str) -> Arrays:
     given = as_text(as_column(columns.pop("split"), "split")).tolist()
     rows = rows_by_split(np.array([native_split(name, f"row {row}") for row, name in enumerate(given)]))
     for split in ("query", "gallery"):
@@ -184,12 +183,13 @@ def _by_split_column(columns: dict[str, Array], table: str) -> dict[str, Any]:
     return whole | cut_into_splits(columns, rows)
 
 
-def _is_usable(key: str, arrays: Mapping[str, Array]) -> bool:
+def _is_usable(key: str, arrays: Arrays) -> bool:
     """Clothes, tracks and dates are not always needed, so gaps in them do not stop the rest from loading."""
     if not key.endswith(("clothes", "tracks", "dates")):
         return True
+    ids: Any = arrays.get(re.sub("clothes|tracks|dates", "ids", key), arrays[key])
     try:
-        as_labels(arrays[key], key, np.size(arrays.get(re.sub("clothes|tracks|dates", "ids", key), arrays[key])))
+        as_labels(arrays[key], key, np.size(ids))
     except InputError as error:
         if any(arrays[key].ravel().tolist()):
             warn(f"{error}, so it is not used")

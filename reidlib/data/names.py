@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 
 from reidlib.checks.errors import InputError, warn
 
+Spellings = dict[str, str]  # for each native key, the name that a file gives it
+
 SPLIT_NAMES = {
     "query": "query q probe prob queries probes qry",
     "gallery": "gallery g database gal db",
@@ -65,7 +67,7 @@ def native_split(name: str, where: str) -> str:
     return SPLIT_OF[letters(name)]
 
 
-def recognised(names: Iterable[str], among: Collection[str], what: str) -> dict[str, str]:
+def recognised(names: Iterable[str], among: Collection[str], what: str) -> Spellings:
     """For each native key `among` those given, the name that stands for it."""
     candidates: dict[str, list[str]] = {}
     for name in names:

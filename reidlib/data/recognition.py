@@ -10,13 +10,13 @@ import numpy as np
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import JUNK
 from reidlib.data.cuhk03 import PROTOCOL_FILES
-from reidlib.data.names import FIELDS, KEY_NAMING, KEYS, PREFIXES, SPLIT_OF, letters, native_key, recognised
+from reidlib.data.names import FIELDS, KEY_NAMING, KEYS, PREFIXES, SPLIT_OF, Spellings, letters, native_key, recognised
 from reidlib.data.readers import CONVERT, Container, Stored, in_memory, listing
 
 NETWORK_KEYS = ("model", "file", "sha256", "size")
 
 
-def names_in(stored: Container) -> dict[str, str]:
+def names_in(stored: Container) -> Spellings:
     """For each native key, the name of its array."""
     usable = [name for name, array in stored.items() if not _is_no_column(name, array)]
     keys = set(map(native_key, usable))
@@ -46,7 +46,7 @@ def with_unknown_identities(stored: Container, file: Path) -> Container:
     return stored
 
 
-def names_of_label(label: str, stored: Container, names: dict[str, str], field: str) -> dict[str, str]:
+def names_of_label(label: str, stored: Container, names: Spellings, field: str) -> Spellings:
     """The name of each split's array of any label, under the key that `field` has in that split."""
     known = native_key(label)
     found = {key.removesuffix(known) + field: name for key, name in names.items() if known and key.endswith(known)}
@@ -65,7 +65,7 @@ def made_by_of(stored: Container) -> Any:
         return None
 
 
-def require_complete(names: dict[str, str], stored: Container, files: list[Path], with_features: bool) -> None:
+def require_complete(names: Spellings, stored: Container, files: list[Path], with_features: bool) -> None:
     fields = ["features", "ids"] if with_features and "distances" not in names else ["ids"]
     prefixes = [""] if names.keys() & FIELDS else ["query_", "gallery_"]
     missing = [prefix + field for prefix in prefixes for field in fields if prefix + field not in names]
@@ -93,7 +93,7 @@ def require_complete(names: dict[str, str], stored: Container, files: list[Path]
     )
 
 
-def warn_of_unread(path: Path, stored: Container, names: dict[str, str], ignore_cameras: bool) -> None:
+def warn_of_unread(path: Path, stored: Container, names: Spellings, ignore_cameras: bool) -> None:
     """Under an unknown name, cameras would silently not count, and a split would make one pool."""
     tested = {"ids", "query_ids", "gallery_ids"} & names.keys()
     lacking = [key for key in tested if key.replace("ids", "cameras") not in names and not ignore_cameras]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, as_array, as_features, as_text, first_copies
+from reidlib.checks.arrays import Array, Arrays, as_array, as_features, as_text, first_copies
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import as_column, as_days, as_labels, is_junk, joint_codes, shared_codes
 from reidlib.data.names import PREFIXES
@@ -64,11 +63,11 @@ class Split:
         return f"<{len(self):,} images × {self.features[:1].size:,} features>"
 
 
-def columns_of(split: Split) -> dict[str, Array]:
+def columns_of(split: Split) -> Arrays:
     return {field: array for field, array in vars(split).items() if array is not None}
 
 
-def split_from(columns: Mapping[str, Any], name: str, with_features: bool) -> Split:
+def split_from(columns: Arrays, name: str, with_features: bool) -> Split:
     """A split of these columns, by field. What is wrong with them is said under the split's name."""
     arrays = {field: as_array(given, f"{name} {field}") for field, given in columns.items() if given is not None}
     if not with_features:

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, Arrays
 from reidlib.data.dataset import Dataset, cut_into_splits, rows_by_split
 
 HEIGHT = 64
@@ -38,7 +38,7 @@ def demo() -> Dataset:
 
 
 @cache
-def drawn_pedestrians() -> tuple[Dataset, dict[str, Array]]:
+def drawn_pedestrians() -> tuple[Dataset, Arrays]:
     """The data set, and each file name's picture."""
     person, camera, shot = np.indices((PEOPLE, CAMERAS, SHOTS)).reshape(3, -1)
     pictures = _draw(person, camera, np.random.default_rng(2017))

@@ -1,6 +1,5 @@
 """Features that were computed before: a file for each photograph's content, in a folder for each network."""
 
-import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import warn
+from reidlib.data.hashes import key_of
 
 VERSION = 1  # of the way from a file to its features; raise it when that changes
 NOWHERE = Path(os.devnull)  # in which nothing can be kept or found
@@ -27,10 +27,6 @@ def folder_for(record: dict) -> Path:
     except OSError as error:
         warn(f"features are not kept for next time ({error}); set REIDLIB_CACHE to another folder, or to off")
     return folder
-
-
-def key_of(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def recall(file: Path) -> Array | None:

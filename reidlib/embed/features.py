@@ -13,9 +13,10 @@ import numpy as np
 
 from reidlib.checks.arrays import Array, as_features
 from reidlib.checks.errors import InputError, in_brief, warn
+from reidlib.data.hashes import hash_of, key_of
 from reidlib.data.photos import date_taken, decoded, opened
-from reidlib.embed.cache import folder_for, keep, key_of, recall
-from reidlib.embed.networks import DEFAULT_MODEL, Network, hash_of, open_networks
+from reidlib.embed.cache import folder_for, keep, recall
+from reidlib.embed.networks import DEFAULT_MODEL, Network, open_networks
 from reidlib.work.progress import progress
 from reidlib.work.threads import cores
 

@@ -1,13 +1,12 @@
 """A network, whatever its kind: a timm model, an ONNX file, or the caller's function."""
 
-import hashlib
 import re
 from collections.abc import Callable
 from itertools import cycle, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reidlib.checks.errors import InputError, reading, require_module
+from reidlib.checks.errors import InputError, require_module
 from reidlib.data.readers import PICKLES
 
 DEFAULT_MODEL = "resnet18"
@@ -66,8 +65,3 @@ def resized(photo: Any, size: Any) -> Any:
 def record_of(model: str, size: Any, sha256: str, file: Any = None) -> dict:
     """`file` is the user's own, from which the network can be opened again."""
     return {"model": model, "file": file and str(file.absolute()), "sha256": sha256, "size": list(size)}
-
-
-def hash_of(path: Path) -> str:
-    with reading(path):
-        return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -8,7 +8,8 @@ import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, reading, require_module
-from reidlib.embed.networks import Network, hash_of, record_of, resized
+from reidlib.data.hashes import hash_of
+from reidlib.embed.networks import Network, record_of, resized
 from reidlib.work.threads import cores
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)

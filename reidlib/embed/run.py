@@ -14,10 +14,10 @@ from reidlib.checks.errors import InputError, require_memory
 from reidlib.checks.labels import as_labels, is_junk, shared_codes
 from reidlib.data.dataset import cut_into_splits, rows_by_split
 from reidlib.data.files import replacing
+from reidlib.data.hashes import hash_of, key_of
 from reidlib.data.photos import open_photo
-from reidlib.embed.cache import key_of
 from reidlib.embed.features import features_of, read_ahead
-from reidlib.embed.networks import Network, hash_of
+from reidlib.embed.networks import Network
 
 SOURCES = ["path", "box"]
 

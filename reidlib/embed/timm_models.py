@@ -12,7 +12,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 
 from reidlib.checks.errors import InputError, in_brief, reading
-from reidlib.embed.networks import Network, Size, as_size, hash_of, record_of
+from reidlib.data.hashes import hash_of
+from reidlib.embed.networks import Network, Size, as_size, record_of
 from reidlib.embed.striped import WEIGHTS_FORMAT, Embedder, infer
 from reidlib.work.pytorch import working
 

@@ -1,7 +1,6 @@
 """Fine-tuning on the training identities. Each step has its own seed, so a resumed run is the same run."""
 
 import math
-import sys
 import time
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from reidlib.checks.arrays import Array
 from reidlib.checks.errors import reading
 from reidlib.data.files import replacing
 from reidlib.embed.striped import Embedder
-from reidlib.work.progress import progress
+from reidlib.work.progress import progress, say
 
 PEOPLE_PER_BATCH = 32
 PEAK_RATE = 3e-3
@@ -39,7 +38,7 @@ def fine_tune(
     model = nn.ModuleList([network, classifiers]).to(device).train()
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     start = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
-    print(f"{'Resuming' if start else 'Starting'} the training on {device}", file=sys.stderr)
+    say("Resuming" if start else "Starting", "the training on", device)
     peak_rate = TORCHVISION_RATE if network.backbone.pretrained_cfg.get("tag") == "tv_in1k" else PEAK_RATE
     saved_at = time.monotonic()
     for step in progress(range(start, steps), "Training", done=start):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_matrix, require_rankable
+from reidlib.checks.arrays import Array, Arrays, as_matrix, require_rankable
 from reidlib.checks.errors import InputError
 from reidlib.neighbours.space import Space
 
@@ -56,7 +56,7 @@ class GivenDistances(Space):
         return np.square(np.minimum(scaled, self._farthest, out=scaled), out=scaled)
 
 
-def _refuse_similarities(named: dict[str, Array], peak: float) -> None:
+def _refuse_similarities(named: Arrays, peak: float) -> None:
     """An image is at distance 0 from itself, and as similar to itself as can be. Rounding is tolerated."""
     noise = max(ROUNDING * peak, 1e-5)
     squares = named["q_q_dist"], named["g_g_dist"]

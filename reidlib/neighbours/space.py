@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, first_copies, require_finite, row_products, spans
+from reidlib.checks.arrays import Array, TwoArrays, first_copies, require_finite, row_products, spans
 from reidlib.work.blocks import Blocks, with_starts
 from reidlib.work.devices import HOST, Device
 from reidlib.work.threads import by_rows
@@ -131,14 +131,14 @@ def strip_height(columns: int) -> int:
     return max(min(STRIP_ROWS, STRIP_BYTES // (4 * columns)), 1)
 
 
-def copied_columns(first_copy: Array) -> tuple[Array, Array]:
+def copied_columns(first_copy: Array) -> TwoArrays:
     """The columns that are identical to an earlier one, and the first of their kind."""
     _, first, group = np.unique(first_copy, return_index=True, return_inverse=True)
     copies = np.flatnonzero(first[group] != np.arange(len(group)))
     return copies, first[group[copies]]
 
 
-def tidy(strip: Array, copies: tuple[Array, Array]) -> Array:
+def tidy(strip: Array, copies: TwoArrays) -> Array:
     """Undo rounding, in place: no distance is negative, and identical columns tie exactly."""
     strip[:, copies[0]] = strip[:, copies[1]]
     return strip.clip(0, np.inf, out=strip)  # three times as fast as np.maximum

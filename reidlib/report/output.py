@@ -1,6 +1,5 @@
 """The output folder. A run works in a scratch folder, and replaces the last run's files only once it has succeeded."""
 
-import hashlib
 import json
 import shutil
 import signal
@@ -11,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from reidlib.checks.errors import InputError, reading, warn
+from reidlib.data.hashes import hash_of
 
 MANIFEST = ".reidlib-files.json"  # each file that the last run wrote, with its hash
 ALWAYS_WRITTEN = ("index.html", "results.json", "report.tex", "report.pdf")
@@ -46,7 +46,7 @@ def _publish(stage: Path, out: Path) -> None:
             path = out / name
             if not path.is_file() or not path.resolve().is_relative_to(out.resolve()):
                 continue
-            if file_hash(path) == old[name]:
+            if hash_of(path) == old[name]:
                 path.unlink()
             elif name in new:
                 copies = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
@@ -76,14 +76,7 @@ def copy_file(source: Path, target: Path) -> None:
 
 def file_hashes(folder: Path) -> dict:
     files = filter(Path.is_file, sorted(folder.rglob("*")))
-    return {file.relative_to(folder).as_posix(): file_hash(file) for file in files}
-
-
-def file_hash(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return {file.relative_to(folder).as_posix(): hash_of(file) for file in files}
 
 
 @contextmanager

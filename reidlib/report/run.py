@@ -9,6 +9,7 @@ from typing import Any
 from reidlib.checks.errors import InputError, collected_warnings, warn
 from reidlib.data.dataset import digest
 from reidlib.data.files import path_from
+from reidlib.data.hashes import key_of
 from reidlib.data.leaks import same_day_note
 from reidlib.data.load import load
 from reidlib.data.photos import PhotoFolder
@@ -17,9 +18,10 @@ from reidlib.report.latex.pdf import WITHOUT_TEX, build_pdf, has_tex
 from reidlib.report.output import copy_file, staged
 from reidlib.report.results.record import Record
 from reidlib.report.schedule import Inputs, run_notebooks
-from reidlib.report.sources import completed, tell
-from reidlib.report.steps import Steps, key_of, signatures
+from reidlib.report.sources import completed
+from reidlib.report.steps import Steps, signatures
 from reidlib.scoring.evaluate import Scorer
+from reidlib.work.progress import say
 
 EMBEDDED = "embedded.npz"
 LONGEST_NAME = 250  # bytes, which with ".npz" is what file systems allow
@@ -33,14 +35,14 @@ def run_report(loading: Loading, images: Any, source: Path, out: Path, fresh: bo
     if out.resolve() in (source.resolve(), prose.resolve()):
         raise InputError(f"{out} holds the study's source; choose another --out")
     if not has_tex():
-        tell(WITHOUT_TEX)
+        say(WITHOUT_TEX)
     with staged(out) as stage, ThreadPoolExecutor() as beside:
         steps = Steps(out, stage, fresh)
         inputs = Inputs({"data": None, "out": "../lab", "images": None})
         if loading["path"]:
             inputs, loading = _read(loading, images, steps, embed)
         else:
-            tell("No data was given, so this run uses synthetic pedestrians.")
+            say("No data was given, so this run uses synthetic pedestrians.")
         run_notebooks(notebooks, inputs, steps)
         results = json.loads((stage / "results.json").read_bytes())
         for file in filter(Path.is_file, prose.rglob("[!.]*")):

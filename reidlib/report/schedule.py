@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import psutil
 
 from reidlib.checks.memory import free_memory
-from reidlib.report.sources import Notebook, tell
+from reidlib.report.sources import Notebook
 from reidlib.report.steps import Steps
+from reidlib.work.progress import say
 from reidlib.work.threads import cores
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -39,7 +40,7 @@ def run_notebooks(notebooks: list[Notebook], inputs: Inputs, steps: Steps) -> No
             for notebook in batch:
                 key = notebook.key(inputs.key, inputs.lasting, notebook.is_independent or steps.done)
                 if steps.reused(notebook.name, key):
-                    tell(f"{notebook.name}: unchanged")
+                    say(f"{notebook.name}: unchanged")
                 else:
                     stale[notebook] = key
             if stale:
@@ -75,7 +76,7 @@ def _run_together(stale: dict, inputs: Inputs, steps: Steps, warm: list) -> None
             else:
                 kernel.shutdown_kernel(now=True)
         store(executed, folder / "notebooks" / notebook.path.name, inputs.lasting)
-        tell(f"{notebook.name}: {time.perf_counter() - started:.0f} s")
+        say(f"{notebook.name}: {time.perf_counter() - started:.0f} s")
         return notebook
 
     others = set(psutil.Process().children())

@@ -3,13 +3,14 @@
 import json
 import os
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
 from reidlib.checks.errors import InputError, reading
+from reidlib.data.hashes import key_of
 from reidlib.report.output import copy_file
-from reidlib.report.steps import PACKAGE, key_of, signatures
+from reidlib.report.steps import PACKAGE, signatures
+from reidlib.work.progress import say
 
 PATTERNS = ("notebooks/[0-9][0-9]_*.ipynb", "report/*.tex", "report/*.bib", "report/sections/*.tex")
 # A wheel carries them inside the package; a checkout has them beside it.
@@ -56,10 +57,10 @@ def completed(source: Path) -> tuple[list[Notebook], Path]:
     *ours, summary = notebooks_in(PACKAGED)
     experiments = [n.text for n in notebooks if not re.search(r"summarise\(|write_summary\(", n.text)]
     if len(experiments) == len(notebooks):
-        tell(f"{source} has no summary notebook, so reidlib's is used.")
+        say(f"{source} has no summary notebook, so reidlib's is used.")
         notebooks.append(Notebook(summary))
     if not (prose / "report.tex").is_file():
-        tell(f"{source} has no report/report.tex, so reidlib's prose is used.")
+        say(f"{source} has no report/report.tex, so reidlib's prose is used.")
         prose = PACKAGED / "report"
     absent = [path.stem for path in ours if path.stem not in "".join(experiments)]
     for name in absent:  # a released summary lists every notebook, and released prose has every section
@@ -70,7 +71,7 @@ def completed(source: Path) -> tuple[list[Notebook], Path]:
                 "report/ and the summary away to use reidlib's own, which suit any notebooks"
             )
     if absent:
-        tell(f"Without {', '.join(absent)}, the report leaves out their sections.")
+        say(f"Without {', '.join(absent)}, the report leaves out their sections.")
     return notebooks, prose
 
 
@@ -86,7 +87,3 @@ def copy_sources(target: Path, bare: bool = False) -> None:
         raise InputError(f"{copy} exists; copy into another folder")
     for copy, path in files.items():
         copy_file(path, copy)
-
-
-def tell(message: str) -> None:
-    sys.stderr.write(f"{message}\n")  # in one piece, as several threads may

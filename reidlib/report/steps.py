@@ -1,7 +1,6 @@
 """The steps of a run, and which of them can be reused from the last run's output."""
 
 import glob
-import hashlib
 import json
 import platform
 from contextlib import suppress
@@ -9,7 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from reidlib.report.output import copy_file, file_hash, file_hashes
+from reidlib.data.hashes import hash_of, key_of
+from reidlib.report.output import copy_file, file_hashes
 
 STATE = ".reidlib-steps.json"
 PACKAGES = ("numpy", "scipy", "scikit-learn", "pandas", "matplotlib", "seaborn", "papermill", "nbconvert")
@@ -26,7 +26,7 @@ class Steps:
         self.stage = stage
         self.scratch = stage.parent
         self.done: dict[str, Step] = {}
-        code = [file_hash(path) for path in sorted(PACKAGE.rglob("*.*")) if path.suffix != ".pyc"]
+        code = [hash_of(path) for path in sorted(PACKAGE.rglob("*.*")) if path.suffix != ".pyc"]
         self._software = key_of(code, versions())
         self._last = {}
         if not fresh:
@@ -38,8 +38,9 @@ class Steps:
         step = self._last.get(name, {})
         if not key or step.get("key") != key:
             return False
-        if any(file_hash(self.out / file) != was for file, was in step["wrote"].items()):
-            return False
+        for file, was in step["wrote"].items():
+            if not (self.out / file).is_file() or hash_of(self.out / file) != was:
+                return False
         self._add(name, step, self.out)
         return True
 
@@ -60,10 +61,6 @@ class Steps:
 
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
-
-
-def key_of(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def signatures(folder: Path, pattern: str = "**") -> dict[str, tuple]:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+Json = dict[str, Any]
+
 _SPELT = {
     **{special: "\\" + special for special in "#$%&_{}"},
     **{special: "{" + special + "}" for special in "[]*"},  # or a table row could read them as options

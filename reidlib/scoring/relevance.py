@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_array, as_blocks, places_within, require_rankable, spans
+from reidlib.checks.arrays import Array, Arrays, as_array, as_blocks, places_within, require_rankable, spans
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import is_junk, shared_codes
 from reidlib.data.dataset import Split, person_camera_codes
@@ -62,7 +62,7 @@ class Relevance:
         self.own_images = in_order.searchsorted(self.people[0], "right") - self._first
         self.own_images[is_junk(query.ids)] = 0
 
-    def reasons_to_ignore(self, queries: Any, gallery: Any) -> dict[str, Array]:
+    def reasons_to_ignore(self, queries: Any, gallery: Any) -> Arrays:
         """For pairs that show one person. Those that no reason marks are true matches."""
         reasons = {}
         if self.one_pool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from reidlib.scoring.compare import (
     paired_difference,
     signed_points,
 )
-from reidlib.scoring.markup import escape
+from reidlib.scoring.markup import Json, escape
 from reidlib.scoring.pairing import paired_scores
 from reidlib.scoring.scores import Scores, heading, mean_of
 from reidlib.scoring.table import Latex, ShownAsTables, Table
@@ -107,7 +107,7 @@ class MainTable(ShownAsTables):
         self._over_seeds = corrected(self._over_seeds)
         self._over_people = corrected(self._over_people)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         """For JSON: under "cells", each data set, method and measure, with its seeds' scores and both tests."""
         cells = [cell._asdict() for cell in self._cells.values()]
         for name, tests in ("over_seeds", self._over_seeds), ("over_people", self._over_people):

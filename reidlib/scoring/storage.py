@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from reidlib.checks.arrays import as_array
-from reidlib.scoring.markup import strict_json
+from reidlib.scoring.markup import Json, strict_json
 from reidlib.scoring.open_set import OperatingPoint
 from reidlib.scoring.scope import Scope
 from reidlib.scoring.scores import AT_R, MEASURES, Scores, Trials, mean_of
@@ -13,10 +13,10 @@ from reidlib.scoring.scores import AT_R, MEASURES, Scores, Trials, mean_of
 STORED_AS = {"match_counts": "matches", "gallery_size": "gallery"}  # the keys that the first release wrote
 
 
-def summarise(scores: Scores, intervals: bool = False, every_ap: bool = False) -> dict[str, Any]:
+def summarise(scores: Scores, intervals: bool = False, every_ap: bool = False) -> Json:
     """The scores and what they cover, as `--json` and `results.json` give them."""
     measures = (*MEASURES, *AT_R, *(scores.open_set or ()))
-    found: dict[str, Any] = {measure: mean_of(scores, measure) for measure in MEASURES + AT_R}
+    found: Json = {measure: mean_of(scores, measure) for measure in MEASURES + AT_R}
     if scores.open_set is not None:
         found.update(tpr_at_fpr=scores.tpr_at_fpr, dir_at_far=scores.dir_at_far, thresholds=scores.thresholds)
         found["unit"] = scores.unit
@@ -37,14 +37,14 @@ def summarise(scores: Scores, intervals: bool = False, every_ap: bool = False) -
     return found | {"summary": scores.summary}
 
 
-def store(scores: Scores) -> dict[str, Any]:
+def store(scores: Scores) -> Json:
     """Everything that the scores hold, as JSON can write it."""
     return strict_json({STORED_AS.get(name, name): value for name, value in vars(scores).items()})
 
 
-def restore(stored: dict[str, Any]) -> Scores:
+def restore(stored: Json) -> Scores:
     """The converse of `store`. Earlier releases wrote fewer keys, and what they left out is None."""
-    found: dict[str, Any] = {name: stored.get(STORED_AS.get(name, name)) for name in Scores.__annotations__}
+    found: Json = {name: stored.get(STORED_AS.get(name, name)) for name in Scores.__annotations__}
     found["top"] = np.array(found["top"] or [[] for _ in found["match_counts"]], np.int64)
     if found["scope"]:
         found["scope"] = Scope(*found["scope"])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy  # which loads scipy.stats, a slow import, only when it is used
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, TwoArrays
 
 LEVEL = 0.95
 RESAMPLES = 2000
@@ -78,7 +78,7 @@ def holm(p_values: Array) -> Array:
     return np.minimum(adjusted, 1)
 
 
-def _by_identity(values: Array, ids: Array, weights: Array | None) -> tuple[Array, Array]:
+def _by_identity(values: Array, ids: Array, weights: Array | None) -> TwoArrays:
     scored = ~np.isnan(values)
     person = np.unique(ids[scored], return_inverse=True)[1]
     weights = np.ones(len(person)) if weights is None else weights[scored] / weights[scored].mean()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reidlib.checks.arrays import Array, spans
+from reidlib.checks.errors import WhyNot
 from reidlib.checks.labels import is_junk, shared_codes
 from reidlib.data.dataset import Split, person_camera_codes
 from reidlib.methods.pool import Pool
@@ -22,7 +23,7 @@ STRENGTHS = [twentieths / 20 for twentieths in range(4, 31)]
 ROWS_AT_ONCE = 1024
 
 
-def why_not(train: Split | None, fewest: int = FEWEST_PEOPLE) -> str | None:
+def why_not(train: Split | None, fewest: int = FEWEST_PEOPLE) -> WhyNot:
     """Why no validation problem can be cut, or None if one can."""
     if train is None:
         return "the data has no training set"

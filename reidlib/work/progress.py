@@ -25,6 +25,11 @@ class _Bar(tqdm):
         return False
 
 
+def say(*words: object) -> None:
+    """A line on standard error, written in one piece, as several threads may."""
+    print(" ".join(map(str, words)) + "\n", end="", file=sys.stderr)
+
+
 def progress(items: Sequence[Item], description: str, done: int = 0) -> Iterable[Item]:
     """A bar on a terminal. Elsewhere, as in a log, a line after two seconds and then every half minute."""
     if not sys.stderr or not description or len(items) < 2:

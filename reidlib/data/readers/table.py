@@ -46,8 +46,8 @@ def read_csv(path: Path) -> Container:
     if "" in cells.get("cameras", ()):
         raise InputError(f"line {lines[cells['cameras'].index('')]} has no camera")
     blanks = [row for row, identity in enumerate(cells.get("ids", ())) if not identity]
-    for row in blanks:
-        cells["ids"][row] = str(JUNK)
+    for blank in blanks:
+        cells["ids"][blank] = str(JUNK)
     found = in_memory(**{field: as_text(values) for field, values in cells.items()})
     tested = [row for row in blanks if "split" not in cells or cells["split"][row] != "train"]
     if tested:

@@ -6,7 +6,7 @@ import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, TwoArrays
 from reidlib.report.figures.plots import MEAN_AP, NUDGE, bars, shaded_table
 from reidlib.report.style import canvas, described, finished, plain, series
 from reidlib.scoring.scores import Scores
@@ -47,7 +47,7 @@ def distance_distributions(true: Array, false: Array, nearest_false: Array) -> F
     return finished(axes, "squared Euclidean distance", "pairs, %")
 
 
-def open_set_curves(curves: Mapping[str, tuple[Array, Array]]) -> Figure:
+def open_set_curves(curves: Mapping[str, TwoArrays]) -> Figure:
     """By label, the `.curve()` of what `pair_distances` gives."""
     axes = canvas()
     for number, (label, (false, true)) in enumerate(curves.items()):

@@ -8,6 +8,7 @@ from typing import Any
 from reidlib.checks.errors import InputError, reading
 from reidlib.data.files import replacing
 from reidlib.report import released
+from reidlib.scoring.markup import Json
 from reidlib.scoring.scores import Scores
 from reidlib.scoring.storage import restore, store
 
@@ -24,7 +25,7 @@ class Result:
     label: str
     scores: Scores
     seconds: float
-    settings: dict[str, Any]
+    settings: Json
     table: str
     caveat: str = ""
     alone: bool = False  # whether it answers each query without the others
@@ -38,7 +39,7 @@ class Result:
 class Record:
     data_hash: str
     methods: dict[str, Result] = field(default_factory=dict)
-    notes: dict[str, Any] = field(default_factory=dict)
+    notes: Json = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # a method or section, and why
     warnings: list[str] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
@@ -98,5 +99,5 @@ def _to_json(value: Any) -> Any:
     return vars(value) if isinstance(value, Result) else value.tolist()
 
 
-def _from_json(content: dict[str, Any]) -> Any:
+def _from_json(content: Json) -> Any:
     return restore(content) if "match_ranks" in content else content
