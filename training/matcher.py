@@ -42,6 +42,8 @@ class Lesson(NamedTuple):
 
     pairs: Pairs
     evidence: Evidence
+    cameras: Array
+    is_query: Array
     ids: Array
 
 
@@ -60,7 +62,8 @@ def lessons_from(name: str, pools: list[Split], seed: int, share: float = 1) -> 
 
 def lesson_of(task: tasks.Task) -> Lesson:
     pairs, evidence = gather(*views_of(task.features, task.cameras, HOST), task.cameras, task.is_query)
-    return Lesson(pairs, {kind: np.asarray(values, np.float16) for kind, values in evidence.items()}, task.ids)
+    halved = {kind: np.asarray(values, np.float16) for kind, values in evidence.items()}
+    return Lesson(pairs, halved, task.cameras, task.is_query, task.ids)
 
 
 def _narrowed(pool: Split) -> Split:
@@ -75,9 +78,9 @@ def train(lessons: list[Lesson], seed: int) -> list[Network]:
     networks: list[Network] = []
     for _ in range(2):
         examples = []
-        for pairs, evidence, ids in lessons:
-            seen = revised(pairs, evidence, networks[0]) if networks else evidence
-            examples.append(_examples(Lesson(pairs, seen, ids), rng))
+        for lesson in lessons:
+            seen = revised(lesson.pairs, lesson.evidence, networks[0]) if networks else lesson.evidence
+            examples.append(_examples(lesson._replace(evidence=seen), rng))
         of_pool = np.concatenate([np.full(values.ndim or 1, not values.ndim) for values in seen.values()])
         networks.append(fit(Examples(*map(np.concatenate, zip(*examples, strict=True))), of_pool, rng))
     return networks
@@ -85,7 +88,7 @@ def train(lessons: list[Lesson], seed: int) -> list[Network]:
 
 def _examples(lesson: Lesson, rng: Generator) -> Examples:
     """Near pairs are drawn more often, true and false alike. As nearness is among the evidence, that biases nothing."""
-    (ends, cameras, is_query), evidence = lesson.pairs, lesson.evidence
+    (ends, _), evidence, cameras, is_query, _ = lesson
     ids = lesson.ids[ends]
     is_known, is_match = (ids >= 0).any(axis=0) & (ids != JUNK).all(axis=0), ids[0] == ids[1]
     nearness = 1 / (np.expm1(np.minimum(evidence["adapted: rank"], evidence["grouped: rank"]), dtype=float) + NEAR)

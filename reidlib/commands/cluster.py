@@ -7,12 +7,11 @@ import numpy as np
 from reidlib.checks.arrays import Array, as_share, as_text
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import JUNK, is_junk
-from reidlib.commands.flags import Add, add_device_flag, path, photo_folder_for
+from reidlib.commands.flags import Add, add_device_flag, path, photo_folder_for, require_outputs_free
 from reidlib.commands.scoring import print_json
 from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, deliver, images_at, names_of, photos_of, tell
 from reidlib.data.corrections import read_known
 from reidlib.data.dataset import Split
-from reidlib.data.files import require_free
 from reidlib.data.grouping import track_starts
 from reidlib.data.sorting import copy_into, original, require_empty
 from reidlib.methods.pool import Pool
@@ -39,8 +38,7 @@ def run(options: Namespace) -> None:
     photos = photos_of(options.features, photo_folder_for(options))
     if options.folders:
         require_empty(options.folders, photos)
-    for output in filter(None, [options.out, options.html]):
-        require_free(output, options.force, [options.known])
+    require_outputs_free(options, [options.known])
     data = images_at(options.features, options)
     splits = [data.gallery] if data.one_pool else [data.query, data.gallery]
     names = [name for split in splits for name in names_of(split)]

@@ -33,8 +33,7 @@ class ClusterSearch:
         points = gallery.astype(np.float64) if gallery.size < LARGEST_IN_FLOAT64 else gallery
         # Random seeding, since k-means++ takes far longer than the clustering itself at many clusters.
         kmeans = KMeans(min(clusters, len(gallery)), init="random", n_init=1, max_iter=20, random_state=seed)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # duplicates leave some clusters empty
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # duplicates leave clusters empty
             kmeans.fit(points)
         used, self.cluster_of = np.unique(kmeans.labels_, return_inverse=True)
         self.gallery, self.centres = gallery, kmeans.cluster_centers_[used]

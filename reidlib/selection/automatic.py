@@ -113,10 +113,10 @@ def choose_metric(pool: Pool) -> tuple[str, str]:
     if plain >= 1 - 2 * CLEAR_GAIN or metrics.why_not("xqda", fitting):
         return "euclidean", f"The training set is saturated ({plain:.1%} mAP), so no metric is learnt from it."
     learnt = tried("xqda")
-    found = f"On held-out training identities XQDA has {learnt:.1%} mAP against {plain:.1%} without it"
-    if learnt > plain + CLEAR_GAIN:
-        return "xqda", f"{found}, so it is used."
-    return "euclidean", f"{found}, so it is not used."
+    metric, verdict = ("xqda", "used") if learnt > plain + CLEAR_GAIN else ("euclidean", "not used")
+    return metric, (
+        f"On held-out training identities XQDA has {learnt:.1%} mAP against {plain:.1%} without it, so it is {verdict}."
+    )
 
 
 def halves(train: Split) -> tuple[Split, Split]:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array, spans
 from reidlib.checks.limits import checked_sizes
-from reidlib.methods.rerankers.jaccard import blend, encode, rows_per_block
-from reidlib.methods.rerankers.reciprocal import averaged, close_sets, expanded, list_length
-from reidlib.neighbours.graph import Graph, looked_up
+from reidlib.methods.rerankers.jaccard import blend, rows_per_block
+from reidlib.methods.rerankers.reciprocal import averaged, close_sets, expanded, list_length, reciprocal_codes
+from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.lists import Neighbours, nearest_columns
 from reidlib.neighbours.space import FeatureSpace, copied_columns, strip_height, tidy
 from reidlib.neighbours.sparse import row_of_entries, summing_to_one, with_data
@@ -24,7 +23,7 @@ WHOLE_FROM_IMAGES = 400
 
 
 class EncodedGallery:
-    """`searched` and `measured` are those of an earlier one, of the first images. They spare most of the work."""
+    """`searched` is that of an earlier one, of the first images. It spares most of the work."""
 
     def __init__(
         self,
@@ -33,7 +32,6 @@ class EncodedGallery:
         k2: int,
         lambda_value: float,
         searched: tuple[Neighbours, Array] | None = None,
-        measured: csr_array | None = None,
     ) -> None:
         self.space = space
         self.settings = k1, k2, lambda_value
@@ -46,19 +44,11 @@ class EncodedGallery:
         # A query is among an image's k1 nearest if it is no farther than the last of them.
         self._reach = graph.nearest.distances[:, k1] if k1 < space.size else np.full(space.size, np.inf)
         self._close = close_sets(graph, k1)
-        members = expanded(graph.nearest.mutual(k1 + 1), self._close)
-        if measured is None:
-            distances = graph.between(members)
-        else:
-            measured = measured.copy()
-            measured.resize(members.shape)
-            distances = looked_up(members, measured, space)
-        self._measured = with_data(members, distances)
-        self._codes = encode(graph, members, distances)
+        self._codes = reciprocal_codes(graph, k1)
         self._inverted = averaged(graph, self._codes, k2).T.tocsr()
 
     def joined_by(self, more: Array) -> EncodedGallery:
-        return EncodedGallery(self.space.joined_by(more), *self.settings, self.searched, self._measured)
+        return EncodedGallery(self.space.joined_by(more), *self.settings, self.searched)
 
     def blocks(self, queries: Array) -> Iterator[Array]:
         space = self.space

@@ -5,13 +5,12 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, as_count, as_share, as_text
+from reidlib.checks.arrays import as_count, as_share, as_text
 from reidlib.checks.errors import InputError, reading
 from reidlib.checks.labels import as_labels
 from reidlib.data.files import replacing
@@ -23,17 +22,6 @@ from reidlib.neighbours.space import FeatureSpace
 
 VERSION_KEY = "index_format_version"
 FORMAT_VERSION = 1
-
-
-@dataclass(eq=False, repr=False)
-class Contents:
-    encoded: EncodedGallery
-    metric: Any  # a fitted transformer, or the name of one that learns nothing
-    sample: Array  # some gallery rows as they were given
-    files: Array
-    ids: Array
-    learnt_from_gallery: bool  # whether the metric's training set showed any of its individuals
-    made_by: Any
 
 
 def is_index(path: Path) -> bool:
@@ -50,7 +38,7 @@ def checksums(path: Path) -> list[int] | None:
         return [member.CRC for member in archive.infolist()]
 
 
-def write_index(path: Path, index: Contents, last_seen: list[int] | None) -> list[int] | None:
+def write_index(path: Path, index: Any, last_seen: list[int] | None) -> list[int] | None:
     """Takes the `checksums` that the file should still have, if it was seen before, and returns the new ones."""
     encoded = index.encoded
     nearest, farthest = encoded.searched
@@ -95,7 +83,8 @@ def _taking_turns(folder: Path) -> Iterator[None]:
         yield
 
 
-def read_index(path: Path) -> Contents:
+def read_index(path: Path) -> dict[str, Any]:
+    """The attributes of a `GalleryIndex`."""
     with reading(path):
         stored = contents(path, ".npz", limited=False)
         if VERSION_KEY not in stored:
@@ -112,17 +101,15 @@ def read_index(path: Path) -> Contents:
             raise InputError("the index is damaged: its parts do not fit together")
         space = FeatureSpace(points, origin=np.zeros(1))
         space.origin = arrays["origin"]  # from which the points were measured before they were saved
-        encoded = EncodedGallery(space, *checked_settings(*about["settings"]), (nearest, arrays["farthest"]))
-        metric = about["metric"] or Linear(arrays["centre"], arrays["matrix"], arrays["offset"])
-        return Contents(
-            encoded,
-            metric,
-            arrays["sample"],
-            as_text(about["files"]),
-            as_labels(about["ids"], "ids"),
-            about.get("learnt_from_gallery"),  # this and the next are not in the earliest files
-            about.get("made_by"),
-        )
+        return {
+            "encoded": EncodedGallery(space, *checked_settings(*about["settings"]), (nearest, arrays["farthest"])),
+            "metric": about["metric"] or Linear(arrays["centre"], arrays["matrix"], arrays["offset"]),
+            "sample": arrays["sample"],
+            "files": as_text(about["files"]),
+            "ids": as_labels(about["ids"], "ids"),
+            "learnt_from_gallery": about.get("learnt_from_gallery"),  # this and the next are not in the earliest files
+            "made_by": about.get("made_by"),
+        }
 
 
 def checked_settings(k1: Any, k2: Any, lambda_value: Any) -> tuple[int, int, float]:

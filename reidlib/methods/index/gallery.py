@@ -18,7 +18,7 @@ from reidlib.checks.scales import warn_of_unequal_scales
 from reidlib.data.split import Split, shown_in
 from reidlib.methods import metrics
 from reidlib.methods.index.encoded import EncodedGallery
-from reidlib.methods.index.file import Contents, checked_settings, checksums, read_index, write_index
+from reidlib.methods.index.file import checked_settings, checksums, read_index, write_index
 from reidlib.methods.pool import Pool
 from reidlib.neighbours.lists import nearest_columns
 from reidlib.neighbours.space import FeatureSpace
@@ -30,7 +30,7 @@ BYTES_PER_HIT = 16
 _CHANGING = Lock()  # not the index's own, which would keep it from being copied or sent to another process
 
 
-class GalleryIndex(Contents):
+class GalleryIndex:
     """A gallery whose k-reciprocal codes are computed once, so that a query costs little more than a scan.
 
     No answer depends on another query. A query is encoded as if it alone had joined the gallery, while the
@@ -138,7 +138,7 @@ class GalleryIndex(Contents):
         index = cls.__new__(cls)
         path = Path(path).expanduser()
         index._checksums = {path.resolve(): checksums(path)}
-        vars(index).update(vars(read_index(path)))
+        vars(index).update(read_index(path))
         return index
 
     def _mapped(self, given: ArrayLike, name: str = "query") -> Array:
@@ -154,7 +154,8 @@ class GalleryIndex(Contents):
 def nearest_in(blocks: Iterable[Array], count: int) -> tuple[Array, Array]:
     """The distances and the columns of each row's `count` nearest."""
     found = each_block(lambda _, block: nearest_columns(np.ascontiguousarray(block, np.float32), count), blocks)
-    return np.vstack([part.distances for part in found]), np.vstack([part.indices for part in found])
+    indices, distances = map(np.vstack, zip(*found, strict=True))
+    return distances, indices
 
 
 def _labels(files: ArrayLike | None, ids: ArrayLike | None, images: int) -> tuple[Array, Array]:

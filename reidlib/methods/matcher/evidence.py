@@ -25,7 +25,7 @@ def gather(views: dict[str, Array], near: csr_array, cameras: Array, is_query: A
     ends = np.array(triu(near + near.T, k=1).coords)
     # A query goes first, and otherwise the more central image, so that the rows' order makes no difference.
     places = np.argsort(np.lexsort((np.linalg.norm(views["plain"], axis=1), ~is_query)))
-    pairs = Pairs(np.where(np.less(*places[ends]), ends, ends[::-1]), cameras, is_query)
+    pairs = Pairs(np.where(np.less(*places[ends]), ends, ends[::-1]), len(cameras))
     # An image's pairs are rivals if their other ends share a camera and a split. Such queries usually differ.
     _, rivals = np.unique(pairs.ends + len(cameras) * (2 * cameras + is_query)[pairs.ends[::-1]], return_inverse=True)
     evidence = {
@@ -36,9 +36,9 @@ def gather(views: dict[str, Array], near: csr_array, cameras: Array, is_query: A
     }
     for view, features in views.items():
         evidence |= _closeness(view, pairs, features, rivals.reshape(2, -1))
-    ranks = np.expm1(evidence["centred: rank"].max(axis=0)).round()
     for count in MUTUAL:
-        evidence |= context(f"mutual {count}", pairs, 1.0 * (ranks < count))
+        is_mutual = evidence["centred: rank"].max(axis=0) < np.log(count + 0.5)
+        evidence |= context(f"mutual {count}", pairs, is_mutual.astype(float))
     return pairs, evidence
 
 
@@ -66,14 +66,12 @@ def context(name: str, pairs: Pairs, chances: Array) -> Evidence:
     matches, ends = pairs.matrix(chances, chances > LEAST_CHANCE), pairs.ends
     links = pairs.each(lambda part: matches[ends[0, part]].multiply(matches[ends[1, part]]).sum(axis=1))
     sizes = 1 + matches.sum(axis=1)
-    between_rivals = chances[np.equal(*pairs.cameras[ends]) & pairs.is_query[ends].all(axis=0)]
     return {
         f"{name}: chance": np.log(chances + FLOOR),
         f"{name}: links": np.log(links / sizes[ends].min(axis=0) + FLOOR),
         f"{name}: group size": np.log(sizes)[ends],
         f"{name}: pool's links": np.log(links @ chances / sizes.sum() + FLOOR),
         f"{name}: pool's group size": np.log(sizes).mean(),
-        f"{name}: pool's matching queries": np.log(between_rivals.sum() / pairs.is_query.sum() + FLOOR),
     }
 
 

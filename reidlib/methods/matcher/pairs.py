@@ -13,11 +13,10 @@ PAIRS_AT_ONCE = 2**14
 
 
 class Pairs(NamedTuple):
-    """Each pair once. `ends` has shape (2, pairs), as has whatever is seen from each end. The rest is by image."""
+    """Each pair once. `ends` has shape (2, pairs), as has whatever is seen from each end."""
 
     ends: Array
-    cameras: Array
-    is_query: Array
+    images: int
 
     def each(self, work: Callable[[slice], Array]) -> Array:
         """A value for each pair, worked out for some at a time."""
@@ -32,5 +31,5 @@ class Pairs(NamedTuple):
 
     def matrix(self, values: Array, chosen: Array) -> csr_array:
         """The chosen pairs' values, both ways round."""
-        upper = csr_array((values[chosen], tuple(self.ends[:, chosen])), shape=(len(self.cameras), len(self.cameras)))
+        upper = csr_array((values[chosen], tuple(self.ends[:, chosen])), shape=(self.images, self.images))
         return upper + upper.T

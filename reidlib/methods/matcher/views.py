@@ -5,8 +5,9 @@ from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array
 from reidlib.methods.steps.adaptation import adapt
-from reidlib.methods.steps.averaging import Lists, lists_of, mix, mixing, to_unit_length
+from reidlib.methods.steps.averaging import lists_of, mix, mixing, to_unit_length
 from reidlib.methods.steps.centring import centre, centre_cameras
+from reidlib.neighbours.graph import Graph
 from reidlib.work.devices import Device
 
 LIFT = 2  # the squared height of the added axis, in variances of a typical axis
@@ -16,27 +17,26 @@ NEAREST, ELSEWHERE = 32, 12  # the lengths of an image's lists: of all images, a
 
 
 def views_of(features: Array, cameras: Array, device: Device) -> tuple[dict[str, Array], csr_array]:
-    """The views by name, and a mark for each pair that is near in the first or the last. It takes five searches."""
+    """The views by name, and a mark for each pair that is near in the first or the last. It takes five searches.
 
-    def searched(view: Array, count: int = 8, elsewhere: int = 8) -> Lists:
+    Each step leans on more neighbours than the one before, as more of them are right by then.
+    """
+
+    def searched(view: Array, count: int = 8, elsewhere: int = 8) -> Graph:
         return lists_of(view, count, cameras if cameras.any() else None, elsewhere, device)
 
     plain = centre(features).astype(np.float32)
     plain /= plain.std(dtype=np.float64) * np.sqrt(plain.shape[1]) or 1
     leading = _leading_axes(_on_sphere(plain))
-    centred = _on_sphere(centre_cameras(leading.copy(), cameras))
-
     first = searched(leading, NEAREST // 2, ELSEWHERE)
-    smoothed = mix(leading, mixing(first, 3, 3))
+    centred = _on_sphere(centre_cameras(leading, cameras))
     paired = mix(adapt(centred.copy(), first, 3), mixing(first, 3, 3))
     lists = searched(mix(paired.copy(), mixing(searched(paired), 4, 6)))
     adapted = adapt(centred.copy(), lists, 5)
-    averaged = mix(adapted.copy(), mixing(lists, 4, 7))
-    averaged = mix(averaged, mixing(searched(averaged), 5, 9))
-    last = searched(averaged, NEAREST, ELSEWHERE)
-    grouped = mix(averaged.copy(), mixing(last, 6, ELSEWHERE))
-    views = {"plain": plain, "smoothed": smoothed, "paired": paired, "adapted": adapted, "grouped": grouped}
-    views |= {"centred": centred, "averaged": averaged}
+    grouped = mix(adapted.copy(), mixing(lists, 4, 7))
+    last = searched(mix(grouped, mixing(searched(grouped), 5, 9)), NEAREST, ELSEWHERE)
+    mix(grouped, mixing(last, 6, ELSEWHERE))
+    views = {"plain": plain, "centred": centred, "paired": paired, "adapted": adapted, "grouped": grouped}
     return views, sum(each.nearest.first(NEAREST + 1) + each.other_cameras.first(ELSEWHERE) for each in (first, last))
 
 

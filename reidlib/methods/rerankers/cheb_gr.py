@@ -13,7 +13,6 @@ from reidlib.checks.errors import require_memory
 from reidlib.methods.pool import Pool
 from reidlib.methods.steps.averaging import ROUNDS, TEMPERATURE, by_degrees, mix, to_unit_length
 from reidlib.neighbours.space import FeatureSpace
-from reidlib.neighbours.sparse import with_data
 from reidlib.work.blocks import each_block
 
 
@@ -37,7 +36,7 @@ def _links(space: FeatureSpace, deviations: float) -> csr_array:
         places = np.flatnonzero(near)
         stored.append(len(places))
         require_memory(32 * sum(stored), "the neighbours found so far", "raise lambda")
-        links = csr_array((block.ravel()[places], np.divmod(places, size)), shape=block.shape)
-        return with_data(links, np.exp(-links.data / TEMPERATURE))
+        weights = np.exp(-block.ravel()[places] / TEMPERATURE)
+        return csr_array((weights, np.divmod(places, size)), shape=block.shape)
 
     return vstack(each_block(linked, space.blocks()), format="csr")

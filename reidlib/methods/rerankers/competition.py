@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array, spans
 from reidlib.checks.errors import require_memory
@@ -29,7 +29,7 @@ def blocks(pool: Pool, lambda_value: float) -> Iterator[Array]:
     asking, camera = np.unique(cameras[: pool.queries], return_inverse=True)
     require_memory(8 * len(asking) * len(pool.gallery), f"competition in {len(asking):,} cameras", "use fewer")
     weights = (GALLERY_WEIGHT + (np.arange(len(pool)) < pool.queries)).astype(np.float32)
-    rivals = csc_array((weights, cameras, np.arange(len(pool) + 1))).tocsr()[asking]
+    rivals = csr_array((weights, (cameras, np.arange(len(pool)))))[asking]
     nearest, temperature = scale_of(space)
 
     def handicap_of(columns: slice) -> Array:
@@ -51,13 +51,9 @@ def blocks(pool: Pool, lambda_value: float) -> Iterator[Array]:
 def scale_of(space: FeatureSpace) -> tuple[float, float]:
     """The usual distance to a nearest neighbour, and the temperature. Evenly spaced images stand for all."""
     probes = np.arange(0, space.size, math.ceil(space.size / PROBES))
-
-    def measured(part: slice) -> Array:
-        distances = space.distances_from(space.points[probes[part]])
-        means = distances.mean(axis=1)
-        distances[space.first_copy[probes[part], None] == space.first_copy] = np.inf
-        return np.column_stack([np.minimum(distances.min(axis=1), means), means])
-
-    nearest, mean = np.vstack(in_parallel(measured, list(spans(len(probes), ROWS_AT_ONCE)))).T
-    gap = float(np.median(mean - nearest)) or float(mean.mean())
+    distances = space.distances_from(space.points[probes])
+    mean = distances.mean(axis=1)
+    distances[space.first_copy[probes, None] == space.first_copy] = np.inf
+    nearest = np.minimum(distances.min(axis=1), mean)
+    gap = float(np.median(mean - nearest) or mean.mean())
     return float(np.median(nearest)), max(TEMPERATURE * gap, 1e-30)

@@ -7,7 +7,7 @@ import numpy as np
 from reidlib.checks.arrays import Array
 from reidlib.methods.pool import Pool
 from reidlib.methods.steps.averaging import average_neighbours, to_unit_length
-from reidlib.methods.steps.centring import FEWEST_IMAGES, centre, mean_of_rows, rows_by_camera
+from reidlib.methods.steps.centring import FEWEST_IMAGES, centre, rows_by_camera
 from reidlib.work.threads import multiply
 
 RIDGE = 10.0  # against eigenvalues that sum to 1, so the whitening is light
@@ -16,7 +16,7 @@ RIDGE = 10.0  # against eigenvalues that sum to 1, so the whitening is light
 def blocks(pool: Pool, k1: int, k2: int) -> Iterator[Array]:
     """Centre and whiten each camera's unit vectors, then average `k1` nearest and `k2` across cameras."""
     features, cameras = to_unit_length(pool.stacked()), pool.camera_codes
-    features[np.bincount(cameras)[cameras] < FEWEST_IMAGES] -= mean_of_rows(features)
+    features[np.bincount(cameras)[cameras] < FEWEST_IMAGES] -= features.mean(axis=0, dtype=np.float64)
     for rows in rows_by_camera(cameras):
         features[rows] = _whitened(features[rows])
     return pool.moved_to(average_neighbours(features, cameras, k1, k2, pool.device)).blocks()

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.sparse import triu
 
 from reidlib.checks.arrays import Array, spans
-from reidlib.methods.steps.averaging import Lists, to_unit_length
+from reidlib.methods.steps.averaging import to_unit_length
+from reidlib.neighbours.graph import Graph
 from reidlib.work.threads import multiply
 
 RIDGE = 0.1  # times the mean variance of the differences, weighted by itself so that idle axes do not dilute it
@@ -18,7 +19,7 @@ MOST_PAIRS = 50_000
 PAIRS_AT_ONCE = 4096
 
 
-def adapt(features: Array, lists: Lists, count: int) -> Array:
+def adapt(features: Array, lists: Graph, count: int) -> Array:
     """In place: whiten unit vectors by the differences of pairs that are each among the other's `count` nearest."""
     pairs = triu(lists.other_cameras.mutual(count), k=1)
     ends = np.array(pairs.coords)[:, :: math.ceil(pairs.nnz / MOST_PAIRS) or 1]

@@ -1,7 +1,5 @@
 """Neighbour averaging: the graph convolution of GCR (Zhang et al., arXiv 2306.08792)."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -19,16 +17,9 @@ SHARE_ACROSS_CAMERAS = 0.3
 COLUMNS = 64
 
 
-class Lists(NamedTuple):
-    """Those of a `Graph`, without its copy of the features. Without cameras, all images count as in others."""
-
-    nearest: Neighbours
-    other_cameras: Neighbours
-
-
-def lists_of(features: Array, count: int, cameras: Array | None, elsewhere: int, device: Device) -> Lists:
-    graph = Graph(FeatureSpace(features, device=device), count, cameras, elsewhere, only_lists=True)
-    return Lists(graph.nearest, graph.other_cameras)
+def lists_of(features: Array, count: int, cameras: Array | None, elsewhere: int, device: Device) -> Graph:
+    """Without cameras, all images count as in other cameras."""
+    return Graph(FeatureSpace(features, device=device), count, cameras, elsewhere, only_lists=True)
 
 
 def average_neighbours(features: Array, cameras: Array | None, near: int, across: int, device: Device = HOST) -> Array:
@@ -39,11 +30,13 @@ def average_neighbours(features: Array, cameras: Array | None, near: int, across
     to_unit_length(features)
     for _ in range(ROUNDS):
         lists = lists_of(features, near - 1, cameras, across - 1, device)
-        mix(features, _weights(lists.nearest, near) if cameras is None else mixing(lists, near, across))
+        weights = _weights(lists.nearest, near) if cameras is None else mixing(lists, near, across)
+        del lists  # with its copy of the features
+        mix(features, weights)
     return features
 
 
-def mixing(lists: Lists, near: int, across: int) -> csr_array:
+def mixing(lists: Graph, near: int, across: int) -> csr_array:
     """Each image's weights for its neighbours."""
     elsewhere = _weights(lists.other_cameras.after_themselves(), across)
     return (1 - SHARE_ACROSS_CAMERAS) * _weights(lists.nearest, near) + SHARE_ACROSS_CAMERAS * elsewhere

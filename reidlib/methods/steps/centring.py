@@ -20,12 +20,8 @@ def centre_cameras(features: Array, cameras: Array) -> Array:
 
 def centre(images: Array) -> Array:
     """Subtract the mean, in place."""
-    images -= mean_of_rows(images)
+    images -= images.mean(axis=0, dtype=np.float64)  # a float32 sum of many rows drifts
     return images
-
-
-def mean_of_rows(images: Array) -> Array:
-    return images.mean(axis=0, dtype=np.float64).astype(images.dtype)  # a float32 sum of many rows drifts
 
 
 def rows_by_camera(cameras: Array) -> Iterator[Array]:
