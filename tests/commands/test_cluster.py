@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.simulate import simulate
+
 POINTS = [[0, 0], [0, 1], [50, 0], [1, 0], [50, 1], [0, 50], [1, 50]]
 FILES = ["x/1.jpg", "y/1.jpg", "c.jpg", "=d.jpg", "é.jpg", "f.jpg", "g.jpg"]
 
@@ -28,12 +30,13 @@ def contents(folder):
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in Path(folder).rglob("*.jpg")}
 
 
-def test_the_number_of_individuals_has_a_range_and_a_basis(cli, small):
-    np.savez("a.npz", features=small.gallery.features)
+def test_the_number_of_individuals_has_a_range_and_a_basis(cli):
+    gallery = simulate(8, 1, saturated=True, noise=1.3, images=280).gallery
+    np.savez("a.npz", features=gallery.features)
     usual, strict = found(cli), found(cli, "--threshold", 0.95)
     fewest, most = usual["individuals"]
     assert fewest < usual["clusters"] < most <= strict["clusters"]
-    assert fewest <= len(set(small.gallery.ids)) <= most
+    assert fewest == pytest.approx(len(set(gallery.ids)), rel=0.15)
     said = cli("cluster", "a.npz")[2]
     assert f"perhaps {fewest} to {most}" in said
     assert "confidently wrong" in said

@@ -14,6 +14,7 @@ LIFT = 2  # the squared height of the added axis, in variances of a typical axis
 FEWEST_AXES, MOST_AXES, IMAGES_PER_AXIS = 32, 512, 3  # with more axes, adaptation learns its pairs by heart
 POWER_ITERATIONS = 2
 NEAREST, ELSEWHERE = 32, 12  # the lengths of an image's lists: of all images, and of those in other cameras
+SHORT = 8  # enough for the lists that only serve to average
 
 
 def views_of(features: Array, cameras: Array, device: Device) -> tuple[dict[str, Array], csr_array]:
@@ -22,7 +23,7 @@ def views_of(features: Array, cameras: Array, device: Device) -> tuple[dict[str,
     Each step leans on more neighbours than the one before, as more of them are right by then.
     """
 
-    def searched(view: Array, count: int = 8, elsewhere: int = 8) -> Graph:
+    def searched(view: Array, count: int = SHORT, elsewhere: int = SHORT) -> Graph:
         return lists_of(view, count, cameras if cameras.any() else None, elsewhere, device)
 
     plain = centre(features).astype(np.float32)
