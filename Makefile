@@ -47,7 +47,8 @@ screenshot: $(READY)
 	$(BIN)python -m tests.screenshot
 
 test: $(READY)
-	$(BIN)python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --nbval --nbval-current-env notebooks tests
+	$(BIN)python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder \
+		--nbval --nbval-current-env notebooks tests
 
 lab: $(READY)
 	$(BIN)python -m jupyterlab $$([ "$$(id -u)" = 0 ] && echo --allow-root) notebooks

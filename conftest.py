@@ -15,6 +15,7 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests stay together too, as they share fixtures that are slow to make."""
+    """A file's tests stay together too, as they share fixtures. Whole reports go first, or they would end alone."""
+    items.sort(key=lambda item: item.path.stem not in ("test_run", "test_released", "test_short_studies"))
     for item in items:
         item.add_marker(pytest.mark.xdist_group("notebooks" if item.path.suffix == ".ipynb" else item.path.stem))

@@ -25,7 +25,7 @@ dependencies:
   - platformdirs>=4.0
   - psutil>=5.9.4
   - pytest>=8.2
-  - pytest-xdist>=3.6
+  - pytest-xdist>=3.8
   - ruff>=0.11
   - safetensors>=0.4.3
   - scikit-learn>=1.6

@@ -17,6 +17,7 @@ NUMBER = (int, float, np.number)
 # Squared distances must stay within float32.
 LARGEST_FEATURE = 1e15
 MAX_DIMENSIONS = 65_536
+TINIEST = np.finfo(np.float32).tiny
 HARMLESS_PADDING = 2**22  # characters
 
 
@@ -144,6 +145,11 @@ def as_switch(value: Any, name: str) -> bool:
     if not (value is None or np.isscalar(value)) or value not in (True, False, None):
         raise InputError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def shuffled(values: Any) -> Array:
+    """The values, or the numbers below a count, in a random order that is the same every time."""
+    return np.random.default_rng(0).permutation(values)
 
 
 def places_within(sizes: Array) -> Array:

@@ -67,8 +67,7 @@ def warn(message: str) -> None:
 def collected_warnings() -> Iterator[list[str]]:
     """Hold back warnings. Once the block has ended, the list has their messages."""
     messages: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", InputWarning)
+    with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
         yield messages
     messages += [str(warning.message) for warning in caught]
 
@@ -89,7 +88,7 @@ def require_module(name: str, purpose: str, extra: str) -> Any:
 
 
 @contextmanager
-def about(path: Path) -> Iterator[None]:
+def about(path: Path) -> Iterator:
     """Start any refusal with the name of the file that it concerns, unless it names one already."""
     try:
         yield
@@ -101,7 +100,7 @@ def about(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator:
     """Turn whatever goes wrong while reading `path` into one line that names it."""
     with about(path):
         try:

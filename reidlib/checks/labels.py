@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from reidlib.checks.arrays import Array, as_array, as_text
 from reidlib.checks.errors import InputError, warn
 
+Labels = ArrayLike | None  # one for each image, as the caller gives them, if at all
+Column = Array | None  # one value for each image, checked, if the data has them
+
 JUNK = -1
 UNKNOWN_DAY = "unknown"
 FEW_WORDS = 0.1  # as a share of the labels, or of the images
@@ -58,7 +61,7 @@ def as_days(values: ArrayLike, name: str, rows: int | None = None) -> Array:
     return as_text([UNKNOWN_DAY if day in _NO_DATE else day.replace(":", "-") for day in days])
 
 
-def warn_of_spellings(field: str, *given: ArrayLike | None) -> None:
+def warn_of_spellings(field: str, *given: Labels) -> None:
     """One warning at most, about the labels of all splits as they were typed."""
     columns = [as_column(column, field) for column in given if column is not None]
     counts = Counter(text.strip() for column in columns if not _is_whole(column) for text in as_text(column).tolist())
@@ -113,7 +116,7 @@ def joint_codes(first: Array, second: Array) -> Array:
     return shared_codes(first * (second.max() + 1) + second)[0]
 
 
-def require_comparable_cameras(query_cameras: Array | None, gallery_cameras: Array | None) -> None:
+def require_comparable_cameras(query_cameras: Column, gallery_cameras: Column) -> None:
     if (query_cameras is None) != (gallery_cameras is None):
         raise InputError("give both query_cameras and gallery_cameras: cameras for both splits, or for neither")
     if query_cameras is not None and gallery_cameras is not None:

@@ -46,7 +46,7 @@ def warn_of_unequal_scales(**features: Array) -> None:
     lengths = _lengths(features)
     if len(lengths) < 2:
         return
-    medians = {split: float(np.median(found)) for split, found in lengths.items()}
+    medians = {split: np.median(found) for split, found in lengths.items()}
     short = min(medians, key=medians.__getitem__)
     long = max(medians, key=medians.__getitem__)
     one_is_unit = sum(np.allclose(lengths[split], 1, atol=0.01) for split in (short, long)) == 1

@@ -14,7 +14,7 @@ from reidlib.checks.labels import is_junk
 from reidlib.commands.flags import method_settings
 from reidlib.commands.scoring import print_json
 from reidlib.commands.unlabelled import deliver, names_of, tell
-from reidlib.data.split import Split
+from reidlib.data.split import Split, Training
 from reidlib.embed.networks import MadeBy
 from reidlib.methods.index.encoded import EncodedGallery
 from reidlib.methods.index.gallery import GalleryIndex, nearest_in
@@ -33,7 +33,7 @@ LISTED_CHARACTERS = 300  # of the names of the queries without a hit
 
 class Known(NamedTuple):
     gallery: Split
-    train: Split | None
+    train: Training
     made_by: MadeBy
     index: GalleryIndex | None  # type: ignore[assignment]
 

@@ -41,8 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs
     resumes = options.run in (embed.run, report.run)  # these keep their finished steps, and guard their own results
     try:
-        with warnings.catch_warnings(), nullcontext() if resumes else all_or_nothing():
-            warnings.simplefilter("default", InputWarning)
+        with (
+            warnings.catch_warnings(action="default", category=InputWarning),
+            nullcontext() if resumes else all_or_nothing(),
+        ):
             say_once = cache(_fail)
             warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")  # type: ignore[assignment]
             options.run(options)

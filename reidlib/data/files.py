@@ -71,7 +71,7 @@ def all_or_nothing() -> Iterator[dict]:
 
 
 @contextmanager
-def _afterwards(clean_up: Callable) -> Iterator[None]:
+def _afterwards(clean_up: Callable) -> Iterator:
     """By default SIGTERM ends a program without running `finally`, so catch it, clean up, and let it through."""
 
     def end(number: int, _: object) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, shuffled
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import is_junk
 from reidlib.data.dataset import Dataset
@@ -19,7 +19,7 @@ def training_half(ids: Array) -> Array:
     individuals = np.unique(ids[~is_junk(ids)])
     if len(individuals) < FEWEST_INDIVIDUALS:
         raise InputError(f"learning needs a training set, or at least {FEWEST_INDIVIDUALS} labelled individuals")
-    return np.isin(ids, np.random.default_rng(0).permutation(individuals)[: len(individuals) // 2])
+    return np.isin(ids, shuffled(individuals)[: len(individuals) // 2])
 
 
 def held_out(data: Dataset) -> tuple[Dataset, Array]:

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, first_copies
+from reidlib.checks.arrays import TINIEST, Array, first_copies
 from reidlib.checks.errors import warn
 from reidlib.checks.labels import UNKNOWN_DAY, is_junk, joint_codes, shared_codes
-from reidlib.data.split import Split, person_camera_codes
+from reidlib.data.split import Split, Training, person_camera_codes
 
 ONE_POOL = "to score a set against itself, give it once, as one pool (leave-one-out)"
 
 
-def warn_of_copies(query: Split, gallery: Split, train: Split | None) -> None:
+def warn_of_copies(query: Split, gallery: Split, train: Training) -> None:
     tested = [gallery] if query is gallery else [query, gallery]
     tests = sum(map(len, tested))
     codes = _image_codes([*tested, train] if train else tested)
@@ -22,7 +22,7 @@ def warn_of_copies(query: Split, gallery: Split, train: Split | None) -> None:
         if found:
             warn(f"{found:,} queries have their own image in the gallery, where it counts as a match; {ONE_POOL}")
     widest = np.square(np.ptp(gallery.features, axis=0), dtype=np.float64).sum()  # no distance exceeds this
-    if len(gallery) > 1 and widest < np.finfo(np.float32).tiny:
+    if len(gallery) > 1 and widest < TINIEST:
         warn("the gallery's features are all the same, or too small for float32 to tell apart; check or scale them")
 
 

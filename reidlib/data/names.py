@@ -1,6 +1,7 @@
 """The one table of what people call each array, column and split. Only a name's letters count, in any case."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from reidlib.checks.errors import InputError, warn
@@ -69,11 +70,11 @@ def native_split(name: str, where: str) -> str:
 
 def recognised(names: Iterable[str], among: Collection[str], what: str) -> Spellings:
     """For each native key `among` those given, the name that stands for it."""
-    candidates: dict[str, list[str]] = {}
+    candidates = defaultdict(list)
     for name in names:
         key = native_key(name)
         if key in among:
-            candidates.setdefault(key, []).append(name)
+            candidates[key].append(name)
     found = {}
     for key, every in candidates.items():
         rivals = [name for name in every if not LAST_CHOICES.search(letters(name))] or every[:1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array, Arrays, as_array, as_features, as_text, first_copies
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import as_column, as_days, as_labels, is_junk, joint_codes, shared_codes
+from reidlib.checks.labels import Column, as_column, as_days, as_labels, is_junk, joint_codes, shared_codes
 from reidlib.data.names import PREFIXES
 
 
@@ -35,11 +35,11 @@ class Split:
 
     features: Array
     ids: Array
-    cameras: Array | None = None
-    files: Array | None = None
-    clothes: Array | None = None
-    tracks: Array | None = None
-    dates: Array | None = None
+    cameras: Column = None
+    files: Column = None
+    clothes: Column = None
+    tracks: Column = None
+    dates: Column = None
 
     def __post_init__(self) -> None:
         for field, given in list(vars(self).items()):
@@ -61,6 +61,9 @@ class Split:
 
     def __repr__(self) -> str:
         return f"<{len(self):,} images × {self.features[:1].size:,} features>"
+
+
+Training = Split | None  # the training set, if the data has one
 
 
 def columns_of(split: Split) -> Arrays:

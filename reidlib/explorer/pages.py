@@ -1,7 +1,7 @@
 """A function for each kind of page. A page's script finds an image by its split and its row."""
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,13 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from reidlib.checks.arrays import Array, places_within
+from reidlib.checks.labels import Column
 from reidlib.data.dataset import Dataset
 from reidlib.explorer.html import TEMPLATES, render
 from reidlib.explorer.images import Images, Photos, both_described, described
 from reidlib.methods import metrics, rerankers
 from reidlib.methods.pipeline import Pipeline
-from reidlib.scoring.scores import Scores
+from reidlib.scoring.compare import Labelled
 
 MOST_MATCHES = 1_000_000  # true matches listed for one method; past that, each query lists its first ones
 MOST_CAMERAS = 30  # in the table of camera pairs
@@ -38,7 +39,7 @@ def in_words(pipeline: Pipeline) -> str:
 
 
 def write_rank_lists(
-    path: Path, name: str, data: Dataset, results: Mapping[str, Scores], photos: Photos, report: Path | None = None
+    path: Path, name: str, data: Dataset, results: Labelled, photos: Photos, report: Path | None = None
 ) -> None:
     """The first of `results` is the baseline. All must have kept their top gallery rows.
 
@@ -96,7 +97,7 @@ def write_groups(
     pool: Sequence[Images],
     labels: Array,
     probabilities: csr_array,
-    known: Array | None = None,
+    known: Column = None,
 ) -> None:
     """Over the pool's splits in turn: each image's group, each pair's probability, and any name that it was given."""
     members = eye_array(labels.max() + 1, format="csr")[labels]

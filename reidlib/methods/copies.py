@@ -1,6 +1,6 @@
 """Letting identical images take part once, while each still gets its row and column of distances."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import chain, islice
 
 import numpy as np
@@ -9,9 +9,10 @@ from reidlib.checks.arrays import Array
 from reidlib.checks.errors import require_memory
 from reidlib.methods.pool import Pool
 from reidlib.neighbours.space import strip_height
+from reidlib.work.blocks import RowBlocks
 
 
-def with_copies_merged(method: Callable[[Pool], Iterator[Array]], pool: Pool) -> Iterator[Array]:
+def with_copies_merged(method: Callable[[Pool], RowBlocks], pool: Pool) -> RowBlocks:
     firsts, places = pool.first_copies()
     if len(firsts) == len(pool):
         return method(pool)
@@ -23,7 +24,7 @@ def with_copies_merged(method: Callable[[Pool], Iterator[Array]], pool: Pool) ->
     return (np.array(list(islice(found, height)))[:, columns] for _ in range(0, len(rows), height))
 
 
-def _repeated(distinct: Iterator[Array], rows: list[int]) -> Iterator[Array]:
+def _repeated(distinct: RowBlocks, rows: list[int]) -> RowBlocks:
     """The distinct rows arrive in order. Each is held only until its last copy."""
     last_use = {row: place for place, row in enumerate(rows)}
     held: dict[int, Array] = {}

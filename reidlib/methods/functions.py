@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array
+from reidlib.checks.labels import Labels
 from reidlib.methods.pipeline import Pipeline
+from reidlib.work.blocks import RowBlocks
 
 
-def distances(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None) -> Array:
+def distances(query: ArrayLike, gallery: Labels = None, *, device: Any = None) -> Array:
     """Squared Euclidean distances.
 
     Parameters
@@ -33,7 +34,7 @@ def distances(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any
     return Pipeline(device=device).distances(query, gallery)
 
 
-def distance_blocks(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None) -> Iterator[Array]:
+def distance_blocks(query: ArrayLike, gallery: Labels = None, *, device: Any = None) -> RowBlocks:
     """`distances`, a block of query rows at a time. `evaluate` takes these in place of the matrix.
 
     Parameters
@@ -58,7 +59,7 @@ def distance_blocks(query: ArrayLike, gallery: ArrayLike | None = None, *, devic
 
 def rerank(
     query: ArrayLike,
-    gallery: ArrayLike | None = None,
+    gallery: Labels = None,
     k1: int = 20,
     k2: int = 6,
     lambda_value: float = 0.3,
@@ -103,13 +104,13 @@ def rerank(
 
 def rerank_blocks(
     query: ArrayLike,
-    gallery: ArrayLike | None = None,
+    gallery: Labels = None,
     k1: int = 20,
     k2: int = 6,
     lambda_value: float = 0.3,
     *,
     device: Any = None,
-) -> Iterator[Array]:
+) -> RowBlocks:
     """`rerank`, a block of query rows at a time. `evaluate` takes these in place of the matrix.
 
     Parameters

@@ -1,7 +1,6 @@
 """Searching a gallery cluster by cluster."""
 
 import warnings
-from collections.abc import Iterator
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -10,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from reidlib.checks.arrays import Array
 from reidlib.methods.functions import distances
 from reidlib.neighbours.space import FeatureSpace
-from reidlib.work.blocks import with_starts
+from reidlib.work.blocks import RowBlocks, with_starts
 
 LARGEST_IN_FLOAT64 = 2**22  # numbers
 
@@ -38,7 +37,7 @@ class ClusterSearch:
         used, self.cluster_of = np.unique(kmeans.labels_, return_inverse=True)
         self.gallery, self.centres = gallery, kmeans.cluster_centers_[used]
 
-    def blocks(self, query: Array) -> Iterator[Array]:
+    def blocks(self, query: Array) -> RowBlocks:
         """The place of each image's cluster in the query's order, plus a fraction that grows with distance."""
         places = distances(query, self.centres).argsort(kind="stable").argsort()
         for start, block in with_starts(FeatureSpace(query, self.gallery).blocks()):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
+from reidlib.checks.errors import WhyNot
+
 
 @dataclass(frozen=True)
 class Method:
@@ -15,14 +17,14 @@ class Method:
     """
 
     label: str
-    code: Callable[..., Any] | str
+    code: Callable | str
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    needs: tuple[Callable[[Any], str | None], ...] = ()
-    checks: Mapping[str, Callable[[Any, str], Any]] = field(default_factory=dict)
+    needs: tuple[Callable[[Any], WhyNot], ...] = ()
+    checks: Mapping[str, Callable] = field(default_factory=dict)
 
     def __call__(self, *arguments: Any, **settings: Any) -> Any:
         code = resolve_name(self.code) if isinstance(self.code, str) else self.code
         return code(*arguments, **{**self.defaults, **settings})
 
-    def why_not(self, given: Any) -> str | None:
+    def why_not(self, given: Any) -> WhyNot:
         return next(filter(None, (need(given) for need in self.needs)), None)

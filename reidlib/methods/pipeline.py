@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array, as_count, as_share, as_switch
-from reidlib.checks.errors import InputError, warn
+from reidlib.checks.errors import InputError, WhyNot, warn
+from reidlib.checks.labels import Labels
 from reidlib.checks.limits import MAX_K2, checked_sizes
-from reidlib.data.dataset import Dataset, Split
+from reidlib.data.dataset import Dataset
+from reidlib.data.split import Training
 from reidlib.methods import metrics, rerankers
 from reidlib.methods.copies import with_copies_merged
 from reidlib.methods.method import Method
@@ -25,7 +27,7 @@ from reidlib.methods.units import unit_of
 from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.protocol import Mask, Protocol
 from reidlib.scoring.scores import Scores
-from reidlib.work.blocks import stacked
+from reidlib.work.blocks import RowBlocks, stacked
 from reidlib.work.devices import named
 
 # What a re-ranker's entry may give defaults for, and the check of each.
@@ -36,7 +38,8 @@ TWICE = (
     "the queries and the gallery are the same images, so each is in the pool twice and crowds its own neighbours; "
     "for distances within one set, use reidlib.jaccard, or give the set once, as one pool"
 )
-
+Settings = dict[str, Any]
+Reranker = str | Callable[[Array, Array], Any] | None
 
 STEPS = ("merge_copies", "metric", "centre_cameras", "adapt", "adapt_averaged", "average", "rerank", *SETTINGS)
 
@@ -90,11 +93,11 @@ class Pipeline:
     adapt: int | None
     adapt_averaged: bool
     average: int | None
-    rerank: str | Callable[[Array, Array], Any] | None
+    rerank: Reranker
     device: Any
     # Those of k1, k2 and lambda_value that the caller set. The three are no fields themselves, or
     # `dataclasses.replace` would take one re-ranker's defaults along to the next.
-    _chosen: dict[str, Any]
+    _chosen: Settings
     k1: ClassVar[int | None]
     k2: ClassVar[int | None]
     lambda_value: ClassVar[float | None]
@@ -108,12 +111,12 @@ class Pipeline:
         adapt: int | None = None,
         adapt_averaged: bool = False,
         average: int | None = None,
-        rerank: str | Callable[[Array, Array], Any] | None = None,
+        rerank: Reranker = None,
         k1: Any = ...,
         k2: Any = ...,
         lambda_value: Any = ...,
         device: Any = None,
-        _chosen: dict[str, Any] | None = None,
+        _chosen: Settings | None = None,
     ) -> None:
         metrics.entry(metric)
         can_adapt_averaged = bool(adapt and average)
@@ -152,10 +155,10 @@ class Pipeline:
     def distances(
         self,
         query: ArrayLike,
-        gallery: ArrayLike | None = None,
-        query_cameras: ArrayLike | None = None,
-        gallery_cameras: ArrayLike | None = None,
-        train: Split | None = None,
+        gallery: Labels = None,
+        query_cameras: Labels = None,
+        gallery_cameras: Labels = None,
+        train: Training = None,
     ) -> Array:
         """The distances that this method gives. It takes no identities but the training set's.
 
@@ -182,11 +185,11 @@ class Pipeline:
     def blocks(
         self,
         query: ArrayLike,
-        gallery: ArrayLike | None = None,
-        query_cameras: ArrayLike | None = None,
-        gallery_cameras: ArrayLike | None = None,
-        train: Split | None = None,
-    ) -> Iterator[Array]:
+        gallery: Labels = None,
+        query_cameras: Labels = None,
+        gallery_cameras: Labels = None,
+        train: Training = None,
+    ) -> RowBlocks:
         """`distances`, as an iterator over blocks of query rows. `evaluate` takes these in place of the matrix."""
         return run(self, Pool.checked(query, gallery, query_cameras, gallery_cameras, train))
 
@@ -239,7 +242,7 @@ def _neighbourhood(size: Any, step: str) -> int | None:
     return None if size is None else int(size)
 
 
-def _reranker_settings(rerank: Any, chosen: dict[str, Any]) -> dict[str, Any]:
+def _reranker_settings(rerank: Any, chosen: Settings) -> Settings:
     """Each as it was chosen, or else the re-ranker's default, or None if it has no such setting."""
     reranker = rerankers.entry(rerank)
     found = {}
@@ -256,7 +259,7 @@ def _reranker_settings(rerank: Any, chosen: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _steps(pipeline: Pipeline) -> dict[str, Any]:
+def _steps(pipeline: Pipeline) -> Settings:
     """Those that are on."""
     steps = {name: getattr(pipeline, name) for name in STEPS}
     return {name: value for name, value in steps.items() if value is not None and value is not False}
@@ -266,7 +269,7 @@ def _name_of(given: Any, entry: Method) -> str:
     return given if isinstance(given, str) else entry.label
 
 
-def settings(pipeline: Pipeline) -> dict[str, Any]:
+def settings(pipeline: Pipeline) -> Settings:
     """The steps that are on, and their settings, as JSON can hold them."""
     steps = {name.removesuffix("_value"): value for name, value in _steps(pipeline).items()}
     steps["metric"] = _name_of(pipeline.metric, metrics.entry(pipeline.metric))
@@ -275,7 +278,7 @@ def settings(pipeline: Pipeline) -> dict[str, Any]:
     return steps
 
 
-def run(pipeline: Pipeline, pool: Pool) -> Iterator[Array]:
+def run(pipeline: Pipeline, pool: Pool) -> RowBlocks:
     """The pipeline's distances, in blocks of query rows. Every way of running one comes here."""
     reason = why_not(pipeline, pool)
     if reason:
@@ -321,7 +324,7 @@ def _warn_of_a_pool_given_twice(pool: Pool) -> None:
             warn(TWICE)
 
 
-def why_not(pipeline: Pipeline, pool: Pool) -> str | None:
+def why_not(pipeline: Pipeline, pool: Pool) -> WhyNot:
     """Why the pipeline cannot run on this data, or None if it can."""
     return (
         (rerankers.cameras(pool) if pipeline.centre_cameras else None)

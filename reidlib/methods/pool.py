@@ -6,11 +6,20 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_features, first_copies, require_same_width
+from reidlib.checks.arrays import Array, TwoArrays, as_features, first_copies, require_same_width
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import as_labels, joint_codes, require_comparable_cameras, shared_codes, warn_of_spellings
+from reidlib.checks.labels import (
+    Column,
+    Labels,
+    as_labels,
+    joint_codes,
+    require_comparable_cameras,
+    shared_codes,
+    warn_of_spellings,
+)
 from reidlib.checks.scales import warn_of_scales
 from reidlib.data.dataset import Split, checked_split
+from reidlib.data.split import Training
 from reidlib.neighbours.space import FeatureSpace
 from reidlib.work.blocks import Blocks
 from reidlib.work.devices import HOST, Device
@@ -28,18 +37,18 @@ class Pool:
     parts: list[Array]
     queries: int
     first_gallery: int
-    cameras: Array | None = None
-    train: Split | None = None
+    cameras: Column = None
+    train: Training = None
     device: Device = HOST
 
     @classmethod
     def checked(
         cls,
         query: ArrayLike,
-        gallery: ArrayLike | None = None,
-        query_cameras: ArrayLike | None = None,
-        gallery_cameras: ArrayLike | None = None,
-        train: Split | None = None,
+        gallery: Labels = None,
+        query_cameras: Labels = None,
+        gallery_cameras: Labels = None,
+        train: Training = None,
         device: Device = HOST,
     ) -> Self:
         """The door for arrays. Without a gallery, the queries are one pool."""
@@ -64,7 +73,7 @@ class Pool:
         return cls._from(list(features.values()), cameras, train, device)
 
     @classmethod
-    def of(cls, query: Split, gallery: Split, train: Split | None = None, device: Device = HOST) -> Self:
+    def of(cls, query: Split, gallery: Split, train: Training = None, device: Device = HOST) -> Self:
         """From the splits of a `Dataset`, which has checked them."""
         if not gallery.features.size:
             raise InputError("the data has distances and no features, so it can be scored, but no method can run on it")
@@ -72,7 +81,7 @@ class Pool:
         return cls._from([split.features for split in splits], [split.cameras for split in splits], train, device)
 
     @classmethod
-    def _from(cls, parts: list[Array], cameras: list[Array | None], train: Split | None, device: Device) -> Self:
+    def _from(cls, parts: list[Array], cameras: list[Array | None], train: Training, device: Device) -> Self:
         known = [column for column in cameras if column is not None]
         codes = np.concatenate(shared_codes(*known)) if known else None
         return cls(parts, len(parts[0]), sum(map(len, parts[:-1])), codes, train, device)
@@ -93,7 +102,7 @@ class Pool:
         """All 0 where there are no cameras."""
         return np.zeros(len(self), int) if self.cameras is None else self.cameras
 
-    def first_copies(self) -> tuple[Array, Array]:
+    def first_copies(self) -> TwoArrays:
         """The first image of each kind, a kind having the same features and camera; and each image's kind."""
         return first_appearances(joint_codes(first_copies(*self.parts), self.camera_codes))
 
@@ -118,7 +127,7 @@ class Pool:
         return self.space().blocks()
 
 
-def first_appearances(codes: Array) -> tuple[Array, Array]:
+def first_appearances(codes: Array) -> TwoArrays:
     """Where each code first appears, in order; and the codes, numbered from 0 in that order."""
     _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
     return np.unique(firsts[places], return_inverse=True)

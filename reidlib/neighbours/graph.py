@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from reidlib.checks.arrays import Array, spans
+from reidlib.checks.arrays import TINIEST, Array, spans
+from reidlib.checks.labels import Column
 from reidlib.neighbours.lists import Neighbours, Shortlist, Tile, offer, ordered
 from reidlib.neighbours.space import Space, copied_columns, tidy
 from reidlib.neighbours.sparse import by_sparse_rows, row_of_entries
@@ -38,7 +39,7 @@ class Graph:
         self,
         space: Space,
         count: int,
-        cameras: Array | None = None,
+        cameras: Column = None,
         elsewhere: int = 0,
         *,
         apart: bool = False,
@@ -47,9 +48,9 @@ class Graph:
     ) -> None:
         self.space = space
         self._listed: csr_array | None = None
-        self.farthest = np.full(space.size, np.finfo(np.float32).tiny)
+        self.farthest = np.full(space.size, TINIEST)
         shape = (space.first_gallery, space.size - space.first_gallery)
-        keeping = 0 < 4 * shape[0] * shape[1] <= KEPT_BYTES and not only_lists
+        keeping = 0 < 4 * math.prod(shape) <= KEPT_BYTES and not only_lists
         self._kept = np.empty(shape, np.float32) if keeping else None
         count, elsewhere = np.minimum([count, elsewhere], space.size - 1).clip(1)
         shortlists = [Shortlist(space.size, count, cameras if apart else None, same=True)]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array
+from reidlib.checks.labels import Column
 from reidlib.work.devices import HOST, Device
 
 # A distance's bits sort as the distance does. With the index in the low half of the same integer,
@@ -89,7 +90,7 @@ class Shortlist:
     any rows must name the same run of them.
     """
 
-    def __init__(self, images: int, length: int, cameras: Array | None = None, same: bool = False) -> None:
+    def __init__(self, images: int, length: int, cameras: Column = None, same: bool = False) -> None:
         self.keys = np.full((images, length), _VACANT)
         self._locks: dict[int, Lock] = {}
         self._cameras = None if cameras is None else cameras.astype(np.min_scalar_type(-cameras.max() - 1))

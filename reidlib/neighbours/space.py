@@ -72,18 +72,17 @@ class FeatureSpace(Space):
         self._rows = np.empty((self.size, gallery.shape[1] + 2), np.float32)
         self._rows[:, -1] = 1
         self.points = self._rows[:, :-2]
-        self.norms = np.empty(self.size, np.float32)
         for start, part in with_starts(parts):
-            self._place(part, start)
+            self._place(part, self._rows[start:])
+        self.norms = self._rows[:, -2].copy()
         require_finite(self.norms[:, None], "the pooled features")  # a Dataset's arrays may have been changed
         self.first_copy = first_copies(self.points)
         self._on_device = device.put(self._rows)
 
-    def _place(self, features: Array, start: int) -> None:
+    def _place(self, features: Array, rows: Array) -> None:
         def place(part: slice) -> None:
-            rows = slice(start + part.start, start + part.stop)
-            points = np.subtract(features[part], self.origin, out=self.points[rows])
-            self._rows[rows, -2] = self.norms[rows] = row_products(points, points)
+            points = np.subtract(features[part], self.origin, out=rows[part, :-2])
+            rows[part, -2] = row_products(points, points)
 
         by_rows(place, features)
 

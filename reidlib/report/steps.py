@@ -26,7 +26,7 @@ class Steps:
         self.stage = stage
         self.scratch = stage.parent
         self.done: dict[str, Step] = {}
-        code = [hash_of(path) for path in sorted(PACKAGE.rglob("*.*")) if path.suffix != ".pyc"]
+        code = [hash_of(path) for path in sorted(PACKAGE.rglob("*")) if path.is_file() and path.suffix != ".pyc"]
         self._software = key_of(code, versions())
         self._last = {}
         if not fresh:

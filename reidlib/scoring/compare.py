@@ -56,11 +56,11 @@ class Difference(NamedTuple):
 
 
 Differences = dict[tuple, Difference]
+Labelled = Mapping[str, Scores]
+Measures = Sequence[str] | None
 
 
-def compare(
-    scores: Mapping[str, Scores], baseline: str | None = None, *, measures: Sequence[str] | None = None
-) -> Comparison:
+def compare(scores: Labelled, baseline: str | None = None, *, measures: Measures = None) -> Comparison:
     """Test each named result against a baseline, by paired tests over identities.
 
     Parameters
@@ -104,10 +104,10 @@ class Comparison(ShownAsTables):
 
     def __init__(
         self,
-        scores: Mapping[str, Scores],
+        scores: Labelled,
         baseline: str,
         pairs: Sequence[tuple[str, str]] = (),
-        measures: Sequence[str] | None = None,
+        measures: Measures = None,
     ) -> None:
         """`pairs` are those to test, by default each name with the baseline. Holm's correction covers them all."""
         self._scores = dict(scores)
@@ -177,7 +177,7 @@ class Comparison(ShownAsTables):
                 raise InputError(f"{name!r} is not one of the names {', '.join(map(repr, self._scores))}")
 
 
-def measures_to_test(results: list[Scores], asked: Sequence[str] | None) -> tuple[str, ...]:
+def measures_to_test(results: list[Scores], asked: Measures) -> tuple[str, ...]:
     """Those asked for, or the usual ones that every result has. Results with different kinds of AP are refused."""
     kinds = sorted({result.ap for result in results})
     if len(kinds) > 1:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, require_memory
+from reidlib.checks.labels import Labels
 from reidlib.data.dataset import Split, labelled_splits
 from reidlib.scoring import diagnostics
 from reidlib.scoring.open_set import require_memory_for_open_set
@@ -25,16 +26,16 @@ BYTES_PER_MATCH = 16  # at the peak; as many again for the open set, and for the
 def evaluate(
     distances: ArrayLike | Iterable[Array],
     query_ids: ArrayLike,
-    gallery_ids: ArrayLike | None = None,
-    query_cameras: ArrayLike | None = None,
-    gallery_cameras: ArrayLike | None = None,
+    gallery_ids: Labels = None,
+    query_cameras: Labels = None,
+    gallery_cameras: Labels = None,
     ap: str = "standard",
     *,
     top: int | None = None,
-    query_files: ArrayLike | None = None,
+    query_files: Labels = None,
     clothes: str | None = None,
-    query_clothes: ArrayLike | None = None,
-    gallery_clothes: ArrayLike | None = None,
+    query_clothes: Labels = None,
+    gallery_clothes: Labels = None,
     ignore: Mask | None = None,
     open_set: bool = False,
     trials: int | None = None,

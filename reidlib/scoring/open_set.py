@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, TwoArrays
 from reidlib.checks.errors import require_memory
 from reidlib.scoring.relevance import Block
 
@@ -22,6 +22,9 @@ class OperatingPoint(NamedTuple):
     threshold: float  # a distance is accepted if it is strictly smaller
     impostors: int
     accepted: Array  # for each query: how many of its true matches, or whether its nearest image is one
+
+
+Points = dict[str, OperatingPoint]  # by measure
 
 
 def threshold_at(ascending: Array, impostors: int, rate: str) -> float:
@@ -42,14 +45,12 @@ class OpenSet:
         self._kept: list[Array] = []  # every impostor distance so far that is below the bound
         self._bound = np.inf
         self._lock = Lock()
-        self._genuine: dict[int, Array] = {}  # by the first query of each block
-        self._nearest: dict[int, Array] = {}
+        self._parts: dict[int, TwoArrays] = {}  # by first query: the true matches' distances, and each nearest
 
     def add(self, block: Block) -> None:
         """The block's distances are used up."""
         start, distances, row, column, _ = block
-        self._genuine[start] = distances[row, column]
-        self._nearest[start] = distances.min(axis=1)
+        self._parts[start] = distances[row, column], distances.min(axis=1)
         distances[row, column] = np.inf
         impostors = int(np.count_nonzero(distances < np.inf))
         near = distances[distances < self._bound]
@@ -62,9 +63,9 @@ class OpenSet:
                 self._kept = [kept[: self._needed].copy()]
                 self._bound = kept[self._needed - 1]
 
-    def points(self, matches: Array, first_is_right: Array) -> dict[str, OperatingPoint]:
+    def points(self, matches: Array, first_is_right: Array) -> Points:
         """Given each query's number of true matches. A kind that has no impostors is left out."""
-        genuine, nearest = _in_order(self._genuine), _in_order(self._nearest)
+        genuine, nearest = map(np.concatenate, zip(*map(self._parts.pop, sorted(self._parts)), strict=True))
         points = {}
         if self._impostors:
             pairs = np.sort(np.concatenate(self._kept))
@@ -80,11 +81,7 @@ class OpenSet:
         return points
 
 
-def _in_order(parts: dict[int, Array]) -> Array:
-    return np.concatenate([parts.pop(start) for start in sorted(parts)])
-
-
-def remarks(points: dict[str, OperatingPoint]) -> Iterator[str]:
+def remarks(points: Points) -> Iterator[str]:
     """What could not be measured, or only roughly, and why."""
     for kind, rates, impostors, why_none in [
         ("tpr_at_fpr", PAIR_RATES, "impostor pairs", "no pair shows two identities"),

@@ -14,6 +14,7 @@ from reidlib.checks.errors import InputError
 from reidlib.scoring.compare import (
     SHORT_WORDS,
     Differences,
+    Measures,
     corrected,
     judged,
     measures_to_test,
@@ -49,7 +50,7 @@ class Cell(NamedTuple):
         return f"{100 * self.mean:.1f}" + ("" if self.std is None else f" ± {100 * self.std:.1f}")
 
 
-def compare_runs(runs: Runs, baseline: str | None = None, *, measures: Sequence[str] | None = None) -> MainTable:
+def compare_runs(runs: Runs, baseline: str | None = None, *, measures: Measures = None) -> MainTable:
     """Summarise methods that were each trained several times, and test each against a baseline.
 
     Parameters
@@ -84,7 +85,7 @@ class MainTable(ShownAsTables):
     'Ours'
     """
 
-    def __init__(self, runs: Runs, baseline: str | None, measures: Sequence[str] | None) -> None:
+    def __init__(self, runs: Runs, baseline: str | None, measures: Measures) -> None:
         everything: list = []
         for methods in runs.values() if isinstance(runs, Mapping) else ():
             for seeds in methods.values() if isinstance(methods, Mapping) else [None]:

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array, as_count, one_of, places_within
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import as_labels
-from reidlib.scoring.open_set import PAIR_RATES, STRANGER_RATES, OperatingPoint, remarks
+from reidlib.checks.labels import Column, Labels, as_labels
+from reidlib.scoring.open_set import PAIR_RATES, STRANGER_RATES, Points, remarks
 from reidlib.scoring.protocol import AP_KINDS as AP_KINDS
 from reidlib.scoring.scope import Scope
 from reidlib.scoring.table import ShownAsTables, Table
-from reidlib.scoring.uncertainty import interval
+from reidlib.scoring.uncertainty import Interval, interval
 
 MEASURES = ("rank1", "rank5", "rank10", "mAP", "mINP")
 AT_R = ("mAP_at_R", "R_precision")
@@ -87,12 +87,12 @@ class Scores(ShownAsTables):
     query_ids: Array
     ap: str
     top: Array
-    query_files: Array | None
+    query_files: Column
     scope: Scope | None = None
     match_rows: Array | None = None
-    open_set: dict[str, OperatingPoint] | None = None
+    open_set: Points | None = None
     trials: Trials | None = None
-    ranks_in_other_cameras: Array | None = None
+    ranks_in_other_cameras: Column = None
     unit: str | None = None
     top_distances: Array | None = None  # these two are kept with `top`, for the pages
     match_distances: Array | None = None
@@ -151,12 +151,12 @@ class Scores(ShownAsTables):
     @property
     def tpr_at_fpr(self) -> dict[str, float] | None:
         """By false-positive rate, such as "0.001": the share of same-identity pairs that are accepted."""
-        return self._accepted(PAIR_RATES) or None
+        return self._accepted(PAIR_RATES)
 
     @property
     def dir_at_far(self) -> dict[str, float] | None:
         """By false-alarm rate: how often the nearest image is right and accepted. None if all queries have a match."""
-        return self._accepted(STRANGER_RATES) or None
+        return self._accepted(STRANGER_RATES)
 
     @property
     def thresholds(self) -> dict[str, dict[str, float]] | None:
@@ -212,7 +212,7 @@ class Scores(ShownAsTables):
         values[has_match] = scored
         return values
 
-    def interval(self, measure: str = "mAP") -> tuple[float, float]:
+    def interval(self, measure: str = "mAP") -> Interval:
         """A 95% interval, from a bootstrap over identities. NaN with a single identity."""
         return interval(self.per_query(measure), self.query_ids, weights_of(self, measure))
 
@@ -229,7 +229,7 @@ class Scores(ShownAsTables):
         values = self.per_trial(measure)
         return float(values.std(ddof=1)) if len(values) > 1 else np.nan
 
-    def by(self, query_labels: ArrayLike, gallery_labels: ArrayLike | None = None) -> dict[Any, Scores]:
+    def by(self, query_labels: ArrayLike, gallery_labels: Labels = None) -> dict[Any, Scores]:
         """The scores of each group of queries. Groups without a true match are left out.
 
         Parameters
@@ -292,8 +292,8 @@ class Scores(ShownAsTables):
     def _count(self, marked: Array) -> int:
         return round(marked.sum() / (self.trials.number if self.trials else 1))
 
-    def _accepted(self, rates: dict[str, str]) -> dict[str, float]:
-        return {rate: mean_of(self, name) for name, rate in rates.items() if name in (self.open_set or ())}
+    def _accepted(self, rates: dict) -> dict | None:
+        return {rate: mean_of(self, name) for name, rate in rates.items() if name in (self.open_set or ())} or None
 
     def _tables(self) -> list[Table]:
         measures = shown_measures(self)

@@ -8,6 +8,8 @@ import scipy  # which loads scipy.stats, a slow import, only when it is used
 
 from reidlib.checks.arrays import Array, TwoArrays
 
+Interval = tuple[float, float]
+
 LEVEL = 0.95
 RESAMPLES = 2000
 RESAMPLES_AT_ONCE = 100
@@ -18,7 +20,7 @@ ROUNDING = 1e-12  # scores that differ by less are equal
 BEYOND_ANY_FLIP = 7  # standard deviations: by Hoeffding's bound, fewer than one flip in 10¹⁰ goes so far
 
 
-def interval(values: Array, ids: Array, weights: Array | None = None) -> tuple[float, float]:
+def interval(values: Array, ids: Array, weights: Array | None = None) -> Interval:
     """A percentile bootstrap of the mean of per-query `values`, drawing whole identities."""
     totals, counts = _by_identity(values, ids, weights)
     people = len(totals)

@@ -7,8 +7,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from reidlib.checks.labels import Labels
 from reidlib.data.dataset import Split
 from reidlib.data.holding_out import training_half
+from reidlib.data.split import Training
 from reidlib.methods import metrics
 from reidlib.methods.pipeline import Pipeline, run
 from reidlib.methods.pool import Pool
@@ -53,10 +55,10 @@ class Choice:
 
 def auto(
     query: ArrayLike,
-    gallery: ArrayLike | None = None,
-    query_cameras: ArrayLike | None = None,
-    gallery_cameras: ArrayLike | None = None,
-    train: Split | None = None,
+    gallery: Labels = None,
+    query_cameras: Labels = None,
+    gallery_cameras: Labels = None,
+    train: Training = None,
     *,
     device: Any = None,
 ) -> Choice:

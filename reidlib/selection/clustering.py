@@ -13,9 +13,10 @@ from scipy.special import expit, logit
 
 from reidlib.checks.arrays import Array, as_share
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import JUNK, as_labels, is_junk, joint_codes, shared_codes
+from reidlib.checks.labels import JUNK, Labels, as_labels, is_junk, joint_codes, shared_codes
 from reidlib.data.dataset import Split
 from reidlib.data.grouping import group_means
+from reidlib.data.split import Training
 from reidlib.methods.matcher.views import NEAREST
 from reidlib.methods.pool import Pool, first_appearances
 from reidlib.methods.steps.averaging import lists_of
@@ -30,10 +31,10 @@ DOUBT = 1.5  # in log-odds: at a threshold of 0.5, the range of individuals is f
 
 def cluster(
     features: ArrayLike,
-    cameras: ArrayLike | None = None,
-    train: Split | None = None,
-    known: ArrayLike | None = None,
-    tracks: ArrayLike | None = None,
+    cameras: Labels = None,
+    train: Training = None,
+    known: Labels = None,
+    tracks: Labels = None,
     threshold: float = 0.5,
     *,
     device: Any = None,
@@ -74,7 +75,7 @@ def cluster(
     return Grouping(Pool.checked(features, None, cameras, None, train, named(device)), known, tracks).labels(threshold)
 
 
-def _codes(labels: ArrayLike | None, name: str, images: int) -> Array:
+def _codes(labels: Labels, name: str, images: int) -> Array:
     """Numbered from 0, and −1 where there is none."""
     labels = np.full(images, JUNK) if labels is None else as_labels(labels, name, images)
     return np.where(is_junk(labels), JUNK, shared_codes(labels)[0])
@@ -91,7 +92,7 @@ def _near_copies(pool: Pool) -> Array:
 class Grouping:
     """The probabilities within a pool, ready to be cut. A track, or a set of near-copies, takes part once."""
 
-    def __init__(self, pool: Pool, known: ArrayLike | None, tracks: ArrayLike | None) -> None:
+    def __init__(self, pool: Pool, known: Labels, tracks: Labels) -> None:
         known, tracks = _codes(known, "known", len(pool)), _codes(tracks, "tracks", len(pool))
         alone = joint_codes(_near_copies(pool), known + 1)
         in_tracks = joint_codes(tracks, pool.camera_codes)

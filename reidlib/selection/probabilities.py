@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from scipy.special import expit, log_expit
 
 from reidlib.checks.arrays import Array
-from reidlib.checks.labels import is_junk
-from reidlib.data.dataset import Split
+from reidlib.checks.labels import Labels, is_junk
+from reidlib.data.split import Training
 from reidlib.methods import metrics
 from reidlib.methods.pool import Pool
 from reidlib.methods.rerankers.learnt import log_odds
@@ -27,10 +27,10 @@ UNCHECKED = "No labelled images checked the probabilities: they rest on other da
 
 def probabilities(
     query: ArrayLike,
-    gallery: ArrayLike | None = None,
-    query_cameras: ArrayLike | None = None,
-    gallery_cameras: ArrayLike | None = None,
-    train: Split | None = None,
+    gallery: Labels = None,
+    query_cameras: Labels = None,
+    gallery_cameras: Labels = None,
+    train: Training = None,
     *,
     device: Any = None,
 ) -> csr_array:

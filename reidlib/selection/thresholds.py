@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
+from reidlib.checks.arrays import shuffled
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import is_junk
-from reidlib.data.split import Split, shown_in
+from reidlib.data.split import Split, Training, shown_in
 from reidlib.methods import metrics
 from reidlib.methods.pool import Pool
 from reidlib.work.progress import progress
@@ -28,13 +29,13 @@ def false_alarm_threshold(
     rate: float,
     blocks: Callable,
     metric: str = "euclidean",
-    train: Split | None = None,
+    train: Training = None,
 ) -> tuple:
     """A tenth of the identities at a time leave the gallery, and return as strangers to `blocks(queries, gallery)`.
 
     Those of them that are in the training set leave that too, and the metric is fitted again.
     """
-    people = np.random.default_rng(0).permutation(np.unique(gallery.ids[~is_junk(gallery.ids)]))
+    people = shuffled(np.unique(gallery.ids[~is_junk(gallery.ids)]))
     if len(people) < 2:
         raise InputError("--false-alarm needs a gallery with at least two identities; add them, or give --threshold")
     folds = min(FOLDS, len(people))

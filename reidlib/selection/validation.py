@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, spans
+from reidlib.checks.arrays import Array, shuffled, spans
 from reidlib.checks.errors import WhyNot
 from reidlib.checks.labels import is_junk, shared_codes
 from reidlib.data.dataset import Split, person_camera_codes
+from reidlib.data.split import Training
 from reidlib.methods.pool import Pool
 from reidlib.scoring.evaluate import Scorer
 from reidlib.scoring.relevance import Relevance
@@ -23,7 +24,7 @@ STRENGTHS = [twentieths / 20 for twentieths in range(4, 31)]
 ROWS_AT_ONCE = 1024
 
 
-def why_not(train: Split | None, fewest: int = FEWEST_PEOPLE) -> WhyNot:
+def why_not(train: Training, fewest: int = FEWEST_PEOPLE) -> WhyNot:
     """Why no validation problem can be cut, or None if one can."""
     if train is None:
         return "the data has no training set"
@@ -39,13 +40,13 @@ def split_training(train: Split) -> Problem:
     if train.cameras is not None and not has_match.any():
         return split_training(replace(train, cameras=None))
     people, seen = rule.people[0], rule.views[0]
-    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(~is_junk(train.ids)))
-    eligible = shuffled[has_match[shuffled]]
-    one_per_sighting = eligible[np.unique(seen[eligible], return_index=True)[1]]
+    order = shuffled(np.flatnonzero(~is_junk(train.ids)))
+    eligible = order[has_match[order]]
+    one_per_view = eligible[np.unique(seen[eligible], return_index=True)[1]]
     one_per_person = eligible[np.unique(people[eligible], return_index=True)[1]]
-    chosen = one_per_sighting[np.bincount(seen)[seen[one_per_sighting]] > 1]
+    chosen = one_per_view[np.bincount(seen)[seen[one_per_view]] > 1]
     chosen = np.union1d(chosen, one_per_person[~np.isin(people[one_per_person], people[chosen])])
-    return train[chosen], train[np.setdiff1d(shuffled, chosen)]
+    return train[chosen], train[np.setdiff1d(order, chosen)]
 
 
 def score(problem: Problem, distances: Iterable[Array] | None = None) -> Scores:

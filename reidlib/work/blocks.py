@@ -11,9 +11,10 @@ from reidlib.work.progress import progress
 from reidlib.work.threads import in_parallel, threads_for
 
 Result = TypeVar("Result")
+RowBlocks = Iterator[Array]  # a matrix, some rows at a time
 
 
-class Blocks(Iterator[Array]):
+class Blocks(RowBlocks):
     """Blocks of query rows, in order. `make` gives the blocks of one strip of `height` rows, and is thread-safe.
 
     Iterating makes a few strips at a time, and runs nothing in between. `each` also uses the blocks in the threads
@@ -48,7 +49,7 @@ class Blocks(Iterator[Array]):
     def then(self, change: Callable[[slice, Array], Array], height: int = 0) -> "Blocks":
         """Other blocks of the same shape, which `change` makes from some rows and their block."""
 
-        def changed(rows: slice) -> Iterator[Array]:
+        def changed(rows: slice) -> RowBlocks:
             for start, block in with_starts(self._make(rows), rows.start):
                 for part in spans(len(block), height or self._height):
                     yield change(slice(start + part.start, start + part.stop), block[part])
@@ -56,7 +57,7 @@ class Blocks(Iterator[Array]):
         return Blocks(self.shape, self._height, changed)
 
 
-def _stream(strips: list[slice], make: Callable[[slice], Iterable[Array]], strip_bytes: int) -> Iterator[Array]:
+def _stream(strips: list[slice], make: Callable, strip_bytes: int) -> RowBlocks:
     for batch in progress(list(spans(len(strips), threads_for(len(strips), strip_bytes))), "Matching queries"):
         for blocks in in_parallel(lambda rows: list(make(rows)), strips[batch], piece_bytes=strip_bytes):
             yield from blocks

@@ -59,7 +59,7 @@ class TorchDevice(devices.Device):
         return mask.ravel().nonzero().ravel()
 
     @contextmanager
-    def _refusing_when_full(self) -> Iterator[None]:
+    def _refusing_when_full(self) -> Iterator:
         try:
             yield
         except torch.cuda.OutOfMemoryError as error:
@@ -69,7 +69,7 @@ class TorchDevice(devices.Device):
 
 
 @contextmanager
-def _true_float32() -> Iterator[None]:
+def _true_float32() -> Iterator:
     """Training scripts often allow TF32 or bfloat16, whose three digits would reorder the neighbours."""
     with _PRECISION, ExitStack() as restoring:
         if hasattr(torch.backends.mkldnn, "matmul"):  # from PyTorch 2.9, where mixing in the older switch is an error

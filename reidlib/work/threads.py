@@ -89,7 +89,7 @@ def _processors() -> int:
 
 
 @contextmanager
-def _blas_on_one_thread() -> Iterator[None]:
+def _blas_on_one_thread() -> Iterator:
     """A limit may hold for the process or only for one thread, and only the thread that set it can lift it.
 
     So each thread sets one unless it finds one in force, and lifts only its own.

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from reidlib.checks.arrays import Array, spans
+from reidlib.checks.arrays import TINIEST, Array, spans
 from reidlib.checks.limits import checked_sizes
 from reidlib.methods.rerankers.jaccard import blend, rows_per_block
 from reidlib.methods.rerankers.reciprocal import averaged, close_sets, expanded, list_length, reciprocal_codes
@@ -14,7 +12,7 @@ from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.lists import Neighbours, nearest_columns
 from reidlib.neighbours.space import FeatureSpace, copied_columns, strip_height, tidy
 from reidlib.neighbours.sparse import row_of_entries, summing_to_one, with_data
-from reidlib.work.blocks import Blocks
+from reidlib.work.blocks import Blocks, RowBlocks
 
 # Where a neighbourhood is much of the gallery, all codes overlap, and the Jaccard term only blurs the distance.
 # So its weight grows with the gallery, and is whole from this many neighbourhoods, or from this many images.
@@ -50,18 +48,18 @@ class EncodedGallery:
     def joined_by(self, more: Array) -> EncodedGallery:
         return EncodedGallery(self.space.joined_by(more), *self.settings, self.searched)
 
-    def blocks(self, queries: Array) -> Iterator[Array]:
+    def blocks(self, queries: Array) -> RowBlocks:
         space = self.space
         points = (queries - space.origin).astype(np.float32)
         if len(points) == 1:  # one scan of the gallery, which only BLAS's own threads can share
             return self._strip(points)
         return Blocks((len(points), space.size), strip_height(space.size), lambda rows: self._strip(points[rows]))
 
-    def _strip(self, points: Array) -> Iterator[Array]:
+    def _strip(self, points: Array) -> RowBlocks:
         k1, k2 = self._sizes
         images = self.space.size
         distances = tidy(self.space.distances_from(points), self._copies)
-        farthest = distances.max(axis=1, initial=np.finfo(np.float32).tiny)
+        farthest = distances.max(axis=1, initial=TINIEST)
 
         nearest = nearest_columns(distances, max(k1, k2))
         mutual = nearest.distances <= self._reach[nearest.indices]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import as_count, as_share, as_text
+from reidlib.checks.arrays import Arrays, as_count, as_share, as_text
 from reidlib.checks.errors import InputError, reading
 from reidlib.checks.labels import as_labels
 from reidlib.data.files import replacing
@@ -50,7 +50,7 @@ def write_index(path: Path, index: Any, last_seen: list[int] | None) -> list[int
         "learnt_from_gallery": index.learnt_from_gallery,
         "made_by": index.made_by,
     }
-    arrays: dict[str, Any] = {
+    arrays: Arrays = {
         VERSION_KEY: FORMAT_VERSION,
         "points": encoded.space.points,
         "origin": encoded.space.origin,
@@ -71,7 +71,7 @@ def write_index(path: Path, index: Any, last_seen: list[int] | None) -> list[int
 
 
 @contextmanager
-def _taking_turns(folder: Path) -> Iterator[None]:
+def _taking_turns(folder: Path) -> Iterator:
     """Keep other processes from saving between our check and our write, where the system can lock a folder."""
     with ExitStack() as stack:
         with suppress(ImportError, OSError):
@@ -83,7 +83,7 @@ def _taking_turns(folder: Path) -> Iterator[None]:
         yield
 
 
-def read_index(path: Path) -> dict[str, Any]:
+def read_index(path: Path) -> Arrays:
     """The attributes of a `GalleryIndex`."""
     with reading(path):
         stored = contents(path, ".npz", limited=False)

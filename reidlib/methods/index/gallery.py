@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from os import PathLike
+from collections.abc import Iterable
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -11,18 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_array, as_count, as_features, as_text, require_same_width
+from reidlib.checks.arrays import Array, TwoArrays, as_array, as_count, as_features, as_text, require_same_width
 from reidlib.checks.errors import require_memory
-from reidlib.checks.labels import JUNK, as_column, as_labels
+from reidlib.checks.labels import JUNK, Labels, as_column, as_labels
 from reidlib.checks.scales import warn_of_unequal_scales
-from reidlib.data.split import Split, shown_in
+from reidlib.data.files import FilePath
+from reidlib.data.split import Split, Training, shown_in
 from reidlib.methods import metrics
 from reidlib.methods.index.encoded import EncodedGallery
 from reidlib.methods.index.file import checked_settings, checksums, read_index, write_index
 from reidlib.methods.pool import Pool
 from reidlib.neighbours.lists import nearest_columns
 from reidlib.neighbours.space import FeatureSpace
-from reidlib.work.blocks import each_block, stacked
+from reidlib.work.blocks import RowBlocks, each_block, stacked
 from reidlib.work.devices import named
 
 SAMPLE_ROWS = 32
@@ -73,9 +73,9 @@ class GalleryIndex:
         lambda_value: float = 0.3,
         *,
         metric: Any = "euclidean",
-        train: Split | None = None,
-        files: ArrayLike | None = None,
-        ids: ArrayLike | None = None,
+        train: Training = None,
+        files: Labels = None,
+        ids: Labels = None,
         made_by: Any = None,
         device: Any = None,
     ) -> None:
@@ -95,7 +95,7 @@ class GalleryIndex:
     def __len__(self) -> int:
         return self.encoded.space.size
 
-    def add(self, more: ArrayLike, *, files: ArrayLike | None = None, ids: ArrayLike | None = None) -> None:
+    def add(self, more: ArrayLike, *, files: Labels = None, ids: Labels = None) -> None:
         """Append images of shape (images, dimensions), in place. The answers become those of a fresh index on all."""
         features = self._mapped(more, "added")
         new_files, new_ids = _labels(files, ids, len(features))
@@ -111,18 +111,18 @@ class GalleryIndex:
         encoded = self.encoded  # which another thread may replace
         return stacked(lambda: encoded.blocks(features), len(features), encoded.space.size, ".blocks or .search")
 
-    def blocks(self, queries: ArrayLike) -> Iterator[Array]:
+    def blocks(self, queries: ArrayLike) -> RowBlocks:
         """`distances`, a block of query rows at a time."""
         return self.encoded.blocks(self._mapped(queries))
 
-    def search(self, queries: ArrayLike, k: int) -> tuple[Array, Array]:
+    def search(self, queries: ArrayLike, k: int) -> TwoArrays:
         """`(distances, indices)` of each query's `k` best gallery rows, best first: both of shape (queries, k)."""
         features = self._mapped(queries)
         k = min(as_count(k, "k"), len(self))
         require_memory(BYTES_PER_HIT * len(features) * k, "the list of hits", "stream with .blocks")
         return nearest_in(self.encoded.blocks(features), k)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write exactly this path, without a pickle. A failure leaves an earlier file whole.
 
         A transformer of your own can be saved only if it is a linear map, as PCA and LDA are. If the file has
@@ -133,7 +133,7 @@ class GalleryIndex:
             self._checksums[path] = write_index(path, self, self._checksums.get(path))
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> GalleryIndex:
+    def load(cls, path: FilePath) -> GalleryIndex:
         """Read what `save` wrote. The neighbour search is not run again."""
         index = cls.__new__(cls)
         path = Path(path).expanduser()
@@ -151,14 +151,14 @@ class GalleryIndex:
         return metrics.transformed(self.metric, features)
 
 
-def nearest_in(blocks: Iterable[Array], count: int) -> tuple[Array, Array]:
+def nearest_in(blocks: Iterable[Array], count: int) -> TwoArrays:
     """The distances and the columns of each row's `count` nearest."""
     found = each_block(lambda _, block: nearest_columns(np.ascontiguousarray(block, np.float32), count), blocks)
     indices, distances = map(np.vstack, zip(*found, strict=True))
     return distances, indices
 
 
-def _labels(files: ArrayLike | None, ids: ArrayLike | None, images: int) -> tuple[Array, Array]:
+def _labels(files: Labels, ids: Labels, images: int) -> TwoArrays:
     files = np.full(images, "") if files is None else files
     ids = np.full(images, JUNK) if ids is None else ids
     return as_text(as_column(files, "files", images)), as_labels(ids, "ids", images)

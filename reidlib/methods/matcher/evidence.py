@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.sparse import csr_array, triu
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, Arrays
 from reidlib.data.grouping import group_means
 from reidlib.methods.matcher.pairs import Pairs
 from reidlib.neighbours.space import FeatureSpace
 
-Evidence = dict[str, Array]  # a value for the whole pool, for each pair, or for each end of each pair
+Evidence = Arrays  # a value for the whole pool, for each pair, or for each end of each pair
 
 SMALLEST = 1e-6  # of a squared distance, where a typical one is 2
 TEMPERATURE = 0.11  # the unit of distances, as a share of the gap from the usual nearest to the mean distance
@@ -20,7 +20,7 @@ LEAST_CHANCE = 0.02
 FLOOR = 0.01  # under a logarithm
 
 
-def gather(views: dict[str, Array], near: csr_array, cameras: Array, is_query: Array) -> tuple[Pairs, Evidence]:
+def gather(views: Arrays, near: csr_array, cameras: Array, is_query: Array) -> tuple[Pairs, Evidence]:
     """The pairs that are marked as `near`, and the evidence on them."""
     ends = np.array(triu(near + near.T, k=1).coords)
     # A query goes first, and otherwise the more central image, so that the rows' order makes no difference.

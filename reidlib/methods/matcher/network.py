@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, Arrays
 from reidlib.methods.matcher.evidence import Evidence, context, table
 from reidlib.methods.matcher.pairs import Pairs
 
-Network = dict[str, Array]  # two hidden layers, and the range of the evidence in training, beyond which it only guesses
+Network = Arrays  # two hidden layers, and the range of the evidence in training, beyond which it only guesses
 
 WEIGHTS = Path(__file__).with_name("weights-1.npz")  # the number is the format's: it changes with the evidence
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, Arrays
 from reidlib.methods.steps.adaptation import adapt
 from reidlib.methods.steps.averaging import lists_of, mix, mixing, to_unit_length
 from reidlib.methods.steps.centring import centre, centre_cameras
@@ -17,7 +17,7 @@ NEAREST, ELSEWHERE = 32, 12  # the lengths of an image's lists: of all images, a
 SHORT = 8  # enough for the lists that only serve to average
 
 
-def views_of(features: Array, cameras: Array, device: Device) -> tuple[dict[str, Array], csr_array]:
+def views_of(features: Array, cameras: Array, device: Device) -> tuple[Arrays, csr_array]:
     """The views by name, and a mark for each pair that is near in the first or the last. It takes five searches.
 
     Each step leans on more neighbours than the one before, as more of them are right by then.

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from reidlib.checks.arrays import Array, as_features, one_of, spans
-from reidlib.checks.errors import InputError
+from reidlib.checks.errors import InputError, WhyNot
 from reidlib.checks.labels import is_junk
 from reidlib.checks.limits import too_wide
 from reidlib.data.dataset import Split
+from reidlib.data.split import Training
 from reidlib.methods.method import Method
 from reidlib.methods.pool import Pool
 
@@ -18,17 +19,17 @@ SHRINKAGE = 0.5
 ROWS_AT_ONCE = 4096
 
 
-def training_set(train: Split | None) -> str | None:
+def training_set(train: Training) -> WhyNot:
     if train is None:
         return "the data has no training set"
     return None if np.ptp(train.features, axis=0).any() else "the training set has no two different images"
 
 
-def covariance(train: Split) -> str | None:
+def covariance(train: Split) -> WhyNot:
     return too_wide(train.features)
 
 
-def identities(train: Split) -> str | None:
+def identities(train: Split) -> WhyNot:
     images = np.unique(train.ids[~is_junk(train.ids)], return_counts=True)[1]
     enough = len(images) > 1 and images.max() > 1
     return None if enough else "the training set needs two identities, one of them with two images"
@@ -67,11 +68,11 @@ def entry(metric: Any) -> Method:
     return Method(" ".join(repr(metric).split()), seeded_clone, needs=(training_set,) if learns else ())
 
 
-def why_not(metric: Any, train: Split | None) -> str | None:
+def why_not(metric: Any, train: Training) -> WhyNot:
     return entry(metric).why_not(train)
 
 
-def fit_metric(metric: Any, train: Split | None) -> Any:
+def fit_metric(metric: Any, train: Training) -> Any:
     """The fitted transformer. Fitting is in float64, and sees only the training set."""
     method = entry(metric)
     reason = method.why_not(train)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
 from reidlib.checks.arrays import as_share
+from reidlib.checks.labels import Labels
 from reidlib.methods.metrics.linear import LinearMap
 
 
@@ -41,7 +42,7 @@ class Mahalanobis(LinearMap):
         self.shrinkage = shrinkage
         self.rank_cut = rank_cut
 
-    def fit(self, features: ArrayLike, y: ArrayLike | None = None) -> Self:
+    def fit(self, features: ArrayLike, y: Labels = None) -> Self:
         """Learn from features of shape (images, dimensions). Identities are not used."""
         points = validate_data(self, features, dtype=np.float64, ensure_min_samples=2)
         shrinkage = as_share(self.shrinkage, "shrinkage")

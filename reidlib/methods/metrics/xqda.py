@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from reidlib.checks.arrays import Array, spans
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import as_labels, joint_codes, shared_codes
+from reidlib.checks.labels import Labels, as_labels, joint_codes, shared_codes
 from reidlib.methods.metrics import ROWS_AT_ONCE
 from reidlib.methods.metrics.linear import LinearMap
 
@@ -53,7 +53,7 @@ class XQDA(LinearMap):
         tags.target_tags.required = True
         return tags
 
-    def fit(self, features: ArrayLike, y: ArrayLike, cameras: ArrayLike | None = None) -> Self:
+    def fit(self, features: ArrayLike, y: ArrayLike, cameras: Labels = None) -> Self:
         """Learn from features of shape (images, dimensions), with identities `y` and `cameras` of shape (images,).
 
         Only pairs from different cameras are used, unless there are no cameras or no person crosses them.

@@ -1,20 +1,22 @@
 """The table of re-rankers. Each is a function from a `Pool` and its settings to blocks of query rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from reidlib.checks.arrays import Array, as_blocks, as_positive, one_of
+from reidlib.checks.arrays import as_blocks, as_positive, one_of
+from reidlib.checks.errors import WhyNot
 from reidlib.checks.limits import too_wide
 from reidlib.methods.method import Method
 from reidlib.methods.pool import Pool
 from reidlib.methods.rerankers import ca_jaccard, cheb_gr, competition, gcr, learnt, nfc, reciprocal
+from reidlib.work.blocks import RowBlocks
 
 
-def cameras(pool: Pool) -> str | None:
+def cameras(pool: Pool) -> WhyNot:
     return "the data has no cameras" if pool.cameras is None else None
 
 
-def covariance(pool: Pool) -> str | None:
+def covariance(pool: Pool) -> WhyNot:
     return too_wide(pool.gallery)
 
 
@@ -32,14 +34,14 @@ RERANKERS = {
 }
 
 
-def entry(rerank: Callable[..., Any] | str | None) -> Method:
+def entry(rerank: Callable[..., Any] | WhyNot) -> Method:
     """The table's entry for a name, or one made for the caller's function, or for no re-ranking."""
     if rerank is None:
         return Method("no re-ranker", Pool.blocks)
     if not callable(rerank):
         return RERANKERS[one_of(rerank, RERANKERS, "rerank, unless it is a function of (query, gallery),")]
 
-    def blocks(pool: Pool) -> Iterator[Array]:
+    def blocks(pool: Pool) -> RowBlocks:
         distances = rerank(pool.query.copy(), pool.gallery.copy())  # which the function is free to change
         return as_blocks(distances, pool.queries, len(pool.gallery), "images")
 

@@ -4,15 +4,13 @@ Images from an image's own camera crowd out its true matches, so that camera and
 neighbour list each. The sets are not expanded.
 """
 
-from collections.abc import Iterator
-
-from reidlib.checks.arrays import Array
 from reidlib.methods.pool import Pool
 from reidlib.methods.rerankers.jaccard import encode, jaccard_blocks, mixed
 from reidlib.neighbours.graph import Graph
+from reidlib.work.blocks import RowBlocks
 
 
-def blocks(pool: Pool, k1: int, k2: int, lambda_value: float) -> Iterator[Array]:
+def blocks(pool: Pool, k1: int, k2: int, lambda_value: float) -> RowBlocks:
     """`k1` sizes the other cameras' list, and a quarter of it the own camera's; `k2` is taken from each."""
     graph = Graph(pool.space(), max(k1 // 4, k2 - 1), pool.cameras, max(k1 + 1, k2), apart=True)
     own, others = graph.same_camera, graph.other_cameras

@@ -3,8 +3,6 @@
 By Chebyshev's inequality, few distances lie many deviations below their mean. Those are taken to be matches.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
@@ -13,10 +11,10 @@ from reidlib.checks.errors import require_memory
 from reidlib.methods.pool import Pool
 from reidlib.methods.steps.averaging import ROUNDS, TEMPERATURE, by_degrees, mix, to_unit_length
 from reidlib.neighbours.space import FeatureSpace
-from reidlib.work.blocks import each_block
+from reidlib.work.blocks import RowBlocks, each_block
 
 
-def blocks(pool: Pool, lambda_value: float) -> Iterator[Array]:
+def blocks(pool: Pool, lambda_value: float) -> RowBlocks:
     """Average each unit vector with those whose distance is at least λ deviations below its mean distance."""
     features = to_unit_length(pool.stacked())
     for _ in range(ROUNDS):

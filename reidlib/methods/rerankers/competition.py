@@ -4,7 +4,6 @@ It is the inverted softmax (Smith et al., ICLR 2017; QB-Norm, arXiv 2112.12777),
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,6 +12,7 @@ from reidlib.checks.arrays import Array, spans
 from reidlib.checks.errors import require_memory
 from reidlib.methods.pool import Pool
 from reidlib.neighbours.space import FeatureSpace, copied_columns, strip_height
+from reidlib.work.blocks import RowBlocks
 from reidlib.work.threads import in_parallel
 
 GALLERY_WEIGHT = 0.03  # of every image as a rival; a query weighs 1 more
@@ -23,7 +23,7 @@ ROWS_AT_ONCE = 16
 EXPONENTS = -80, 60  # within which float32 sums neither vanish nor overflow
 
 
-def blocks(pool: Pool, lambda_value: float) -> Iterator[Array]:
+def blocks(pool: Pool, lambda_value: float) -> RowBlocks:
     """d(q, g) + (1 − λ)·T·log Σ w(i)·exp(−d(i, g) / T), over the images i of q's camera and the standing rival."""
     space, cameras = pool.space(), pool.camera_codes
     asking, camera = np.unique(cameras[: pool.queries], return_inverse=True)

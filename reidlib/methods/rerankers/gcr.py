@@ -1,19 +1,18 @@
 """GCR, graph convolution re-ranking (Zhang et al., arXiv 2306.08792): it moves features, not distances."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.methods.pool import Pool
 from reidlib.methods.steps.averaging import average_neighbours, to_unit_length
 from reidlib.methods.steps.centring import FEWEST_IMAGES, centre, rows_by_camera
+from reidlib.work.blocks import RowBlocks
 from reidlib.work.threads import multiply
 
 RIDGE = 10.0  # against eigenvalues that sum to 1, so the whitening is light
 
 
-def blocks(pool: Pool, k1: int, k2: int) -> Iterator[Array]:
+def blocks(pool: Pool, k1: int, k2: int) -> RowBlocks:
     """Centre and whiten each camera's unit vectors, then average `k1` nearest and `k2` across cameras."""
     features, cameras = to_unit_length(pool.stacked()), pool.camera_codes
     features[np.bincount(cameras)[cameras] < FEWEST_IMAGES] -= features.mean(axis=0, dtype=np.float64)

@@ -1,23 +1,21 @@
 """k-reciprocal re-ranking (Zhong, Zheng, Cao and Li, CVPR 2017), exact and sparse."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.sparse import csr_array
 
-from reidlib.checks.arrays import Array
 from reidlib.methods.pool import Pool
 from reidlib.methods.rerankers.jaccard import encode, jaccard_blocks, mixed
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.space import Space
 from reidlib.neighbours.sparse import rowwise, with_data
+from reidlib.work.blocks import RowBlocks
 
 
-def blocks(pool: Pool, k1: int, k2: int, lambda_value: float) -> Iterator[Array]:
+def blocks(pool: Pool, k1: int, k2: int, lambda_value: float) -> RowBlocks:
     return reranked(pool.space(), k1, k2, lambda_value)
 
 
-def reranked(space: Space, k1: int, k2: int, lambda_value: float) -> Iterator[Array]:
+def reranked(space: Space, k1: int, k2: int, lambda_value: float) -> RowBlocks:
     graph = Graph(space, list_length(k1, k2))
     return jaccard_blocks(graph, averaged(graph, reciprocal_codes(graph, k1), k2), lambda_value)
 

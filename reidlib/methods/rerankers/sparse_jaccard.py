@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
-from reidlib.checks.arrays import as_share, spans
+from reidlib.checks.arrays import TINIEST, as_share, spans
 from reidlib.checks.errors import require_memory
 from reidlib.checks.limits import checked_sizes
 from reidlib.methods.pool import Pool
@@ -72,7 +72,7 @@ def sparse_jaccard(graph: Graph, k1: int, k2: int, max_distance: float) -> csr_a
         places = np.arange(terms.shape[0], dtype=starts.dtype)
         shared = csr_array((np.ones(len(places), np.float32), places, starts - starts[0])) @ terms
         if max_distance == 1:
-            shared = csr_array(shared.toarray() + np.finfo(np.float32).tiny)
+            shared = csr_array(shared.toarray() + TINIEST)
         distances = 1 - shared.data / (2 - shared.data)
         row = row_of_entries(shared)
         distances[(distances < ROUNDING) | (row + rows.start == shared.indices)] = 0

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from reidlib.checks.arrays import Array, row_products, spans
+from reidlib.checks.arrays import TINIEST, Array, row_products, spans
+from reidlib.checks.labels import Column
 from reidlib.neighbours.graph import Graph
 from reidlib.neighbours.lists import Neighbours
 from reidlib.neighbours.space import FeatureSpace
@@ -17,12 +18,12 @@ SHARE_ACROSS_CAMERAS = 0.3
 COLUMNS = 64
 
 
-def lists_of(features: Array, count: int, cameras: Array | None, elsewhere: int, device: Device) -> Graph:
+def lists_of(features: Array, count: int, cameras: Column, elsewhere: int, device: Device) -> Graph:
     """Without cameras, all images count as in other cameras."""
     return Graph(FeatureSpace(features, device=device), count, cameras, elsewhere, only_lists=True)
 
 
-def average_neighbours(features: Array, cameras: Array | None, near: int, across: int, device: Device = HOST) -> Array:
+def average_neighbours(features: Array, cameras: Column, near: int, across: int, device: Device = HOST) -> Array:
     """Move each vector, in place, towards its `near` nearest and its `across` nearest in other cameras.
 
     Both counts include the image itself. The vectors come out at unit length.
@@ -57,7 +58,7 @@ def to_unit_length(vectors: Array) -> Array:
 
     def scale(rows: slice) -> None:
         part = vectors[rows]
-        part /= np.maximum(np.sqrt(row_products(part, part)), np.finfo(np.float32).tiny)[:, None]
+        part /= np.maximum(np.sqrt(row_products(part, part)), TINIEST)[:, None]
 
     by_rows(scale, vectors)
     return vectors

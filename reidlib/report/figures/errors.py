@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from reidlib.checks.arrays import Array, TwoArrays
 from reidlib.report.figures.plots import MEAN_AP, NUDGE, bars, shaded_table
 from reidlib.report.style import canvas, described, finished, plain, series
+from reidlib.scoring.compare import Labelled
 from reidlib.scoring.scores import Scores
 
 MOST_CAMERAS = 16
@@ -24,7 +25,7 @@ def camera_pairs(pairs: Mapping[tuple, Scores]) -> Figure:
     return described(axes, "A table of mAP for each pair of a query's camera and its match's")
 
 
-def by_group(named: Mapping[str, Scores], groups: Array, names: Mapping[int, str], xlabel: str) -> Figure:
+def by_group(named: Labelled, groups: Array, names: Mapping[int, str], xlabel: str) -> Figure:
     """Each method's mAP, with its interval, in each group of queries."""
     axes = canvas()
     for number, (label, scores) in enumerate(named.items()):

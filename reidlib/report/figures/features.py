@@ -8,7 +8,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, shuffled
 from reidlib.checks.labels import is_junk
 from reidlib.data.dataset import Split
 from reidlib.report.style import COLOURS, GREY, LESSON, canvas, described, finished, plain
@@ -55,7 +55,7 @@ def three_people(axes_shown: Array, images: Split, queries: Split | None = None)
     axes = canvas()
     asking = queries or images
     known = np.intersect1d(asking.ids[~is_junk(asking.ids)].astype(str), images.ids.astype(str))
-    for number, person in enumerate(np.random.default_rng(0).permutation(known)[:3], 1):
+    for number, person in enumerate(shuffled(known)[:3], 1):
         # In one pool the two are the same split, and all are dots.
         for split, (marker, label) in {asking: ("X", ""), images: ("o", f"person {plain(person, 7)}")}.items():
             x, y = split.features[split.ids.astype(str) == person][:, axes_shown].T

@@ -12,6 +12,7 @@ from matplotlib.patches import Rectangle
 from reidlib.checks.arrays import Array
 from reidlib.report.results.record import Result
 from reidlib.report.style import BLUE, COLOURS, COLUMN, GREY, ORANGE, PAGE, canvas, described, finished, plain, series
+from reidlib.scoring.compare import Labelled
 from reidlib.scoring.scores import Scores
 from reidlib.scoring.uncertainty import interval
 from reidlib.selection.sweep import Sizes
@@ -21,7 +22,7 @@ MARKED_RANKS = np.array([1, 5, 10, 15, 20])
 NUDGE = 0.14  # between series, so that their intervals do not hide each other
 
 
-def top_k_curves(named: Mapping[str, Scores]) -> Figure:
+def top_k_curves(named: Labelled) -> Figure:
     """The CMC curve of each labelled result, to rank 20."""
     axes = canvas(2.5)
     for number, (label, scores) in enumerate(named.items()):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from scipy.sparse import csr_array
 
-from reidlib.checks.arrays import Array
+from reidlib.checks.arrays import Array, shuffled
 from reidlib.checks.limits import checked_sizes
 from reidlib.data.dataset import Split
 from reidlib.methods.pipeline import Pipeline
@@ -37,7 +37,7 @@ FRAMES = {  # colour, dashes and sign, so that colour is never the only cue
 def some_queries(scores: Scores, count: int = 5) -> Array:
     """The rows of some scored queries: drawn at random, not picked, and the same for every method."""
     scored = np.flatnonzero(~np.isnan(scores.per_query()))
-    return np.sort(np.random.default_rng(0).permutation(scored)[:count])
+    return np.sort(shuffled(scored)[:count])
 
 
 def fixed_queries(before: Scores, after: Scores) -> Array:

@@ -1,6 +1,7 @@
 """What users' copies of the released notebooks and prose rely on. Never remove a line."""
 
 from importlib import import_module
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -43,14 +44,11 @@ def undeclared_format(note: str) -> str:
     return "percent" if note.endswith("_share") else FORMATS.get(note, "")
 
 
-class OldNames:
+class OldNames(Loader):
     """An import hook, which makes each moved module when it is first asked for."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in MOVED else None  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+        return ModuleSpec(name, self) if name in MOVED else None
 
     def exec_module(self, old: ModuleType) -> None:
         new = import_module(f"reidlib.{MOVED[old.__name__]}")

@@ -13,7 +13,7 @@ from reidlib.report.results.prose import Differences, as_printed, points
 from reidlib.report.results.record import Pair, Record, records_in
 from reidlib.scoring.compare import TESTED, Comparison, Difference
 from reidlib.scoring.scores import Scores
-from reidlib.scoring.uncertainty import interval
+from reidlib.scoring.uncertainty import Interval, interval
 
 BASELINE = "euclidean"
 NO_GAIN = Difference("unclear", 0)
@@ -92,7 +92,7 @@ class Findings(Record):
         return sorted(whole, key=lambda name: -round(self.methods[name].scores.mean_ap, 9))
 
 
-def gap_interval(first: Scores, second: Scores, measure: str = "mAP") -> tuple[float, float]:
+def gap_interval(first: Scores, second: Scores, measure: str = "mAP") -> Interval:
     """Of the first's lead over the second, on the same queries."""
     return interval(first.per_query(measure) - second.per_query(measure), first.query_ids)
 

@@ -2,6 +2,7 @@
 
 from reidlib.report.results.findings import BASELINE, Findings, gap_bounds
 from reidlib.report.results.prose import size_of
+from reidlib.report.results.record import Texts
 
 ONLY_FEATURES = (BASELINE, "unit-length", "rerank", "k-reciprocal", "nfc", "cheb-gr")  # no cameras or training set
 
@@ -29,7 +30,7 @@ def headline(findings: Findings) -> str:
     return said
 
 
-def leaders(findings: Findings) -> dict[str, str]:
+def leaders(findings: Findings) -> Texts:
     """The method of highest mAP: of all; of those that answer a query alone; and of those that need only features."""
     ranking = findings.ranking()
     alone = [name for name in ranking if findings.methods[name].alone or name == BASELINE]

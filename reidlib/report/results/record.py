@@ -15,6 +15,7 @@ from reidlib.scoring.storage import restore, store
 FORMAT_VERSION = 3
 SAME_MAP = 5e-4  # two runs of one method differ by less
 
+Texts = dict[str, str]  # by name
 Pair = tuple[str, str]  # a method, and the one that it is compared with
 
 
@@ -40,12 +41,12 @@ class Record:
     data_hash: str
     methods: dict[str, Result] = field(default_factory=dict)
     notes: Json = field(default_factory=dict)
-    skipped: dict[str, str] = field(default_factory=dict)  # a method or section, and why
+    skipped: Texts = field(default_factory=dict)  # a method or section, and why
     warnings: list[str] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
-    formats: dict[str, str] = field(default_factory=dict)  # of those notes that have one
+    formats: Texts = field(default_factory=dict)  # of those notes that have one
     figures: list[str] = field(default_factory=list)
-    labels: dict[str, str] = field(default_factory=dict)  # of what was skipped
+    labels: Texts = field(default_factory=dict)  # of what was skipped
 
     def require_own_names(self, notebook: str, others: dict[str, "Record"]) -> None:
         """All notebooks share the report's names. Two may record the same thing, but not two things by one name."""

@@ -7,11 +7,12 @@ from nbconvert import HTMLExporter
 from traitlets.config import Config
 
 from reidlib.explorer.html import render
+from reidlib.report.results.record import Texts
 
 TEMPLATES = Path(__file__).with_name("templates")
 
 
-def write_pages(stored: list[Path], folder: Path) -> dict[str, str]:
+def write_pages(stored: list[Path], folder: Path) -> Texts:
     """A page for each stored notebook, which links to its neighbours. Returns their titles, by name."""
     exporter = HTMLExporter(
         config=Config({"TagRemovePreprocessor": {"remove_cell_tags": ["parameters", "injected-parameters"]}}),

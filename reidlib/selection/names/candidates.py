@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from reidlib.checks.arrays import Array
+from reidlib.checks.labels import Column
 from reidlib.data.grouping import group_means
 from reidlib.neighbours.space import FeatureSpace
 
@@ -13,7 +14,7 @@ AXES = 200  # of variation within an individual; the later ones are too weak to 
 RIDGE = 2  # times the mean variance within an individual
 
 
-def candidates(query: Array, gallery: Array, people: Array, learn: bool, tracks: Array | None = None) -> tuple:
+def candidates(query: Array, gallery: Array, people: Array, learn: bool, tracks: Column = None) -> tuple:
     """For each query and its nearest individuals in turn: the row of that one's nearest image, and its distance.
 
     A track's distance is the mean of its images'. That of its mean would be smaller, even for a stranger.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, first_copies
+from reidlib.checks.arrays import Array, first_copies, shuffled
 from reidlib.data.grouping import track_starts
 from reidlib.data.split import Split
 from reidlib.selection.names.candidates import candidates
@@ -17,13 +17,13 @@ SEEN_AGAIN = 1.25  # days or tracks for each individual, on average, from which 
 
 def occasions(known: Split, people: Array) -> tuple:
     """What is held out whole, and the fold of each image. Days go in runs, since one day resembles the next."""
-    shuffled = np.random.default_rng(0).permutation(len(known))
+    order = shuffled(len(known))
     kind = "image"
-    labels = shuffled[first_copies(known.features)]
+    labels = order[first_copies(known.features)]
     for coarser, column in {"track": known.tracks, "day": known.dates}.items():
         if column is not None and len(set(zip(people, column, strict=True))) >= SEEN_AGAIN * len(set(people)):
             kind = coarser
-            labels = column if kind == "day" else shuffled[track_starts(known)]
+            labels = column if kind == "day" else order[track_starts(known)]
     return kind, np.sort(labels).searchsorted(labels) * FOLDS // len(labels)
 
 

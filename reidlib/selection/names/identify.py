@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, warn
-from reidlib.checks.labels import as_labels, is_junk
+from reidlib.checks.labels import Labels, as_labels, is_junk
 from reidlib.data.split import Split, checked_split
 from reidlib.methods.pool import Pool
 from reidlib.selection.names.candidates import candidates
@@ -66,9 +66,7 @@ class Names:
     summary: str
 
 
-def identify(
-    query: ArrayLike, known: Split, *, tracks: ArrayLike | None = None, false_alarm: float | None = None
-) -> Names:
+def identify(query: ArrayLike, known: Split, *, tracks: Labels = None, false_alarm: float | None = None) -> Names:
     """Give each query the name of a known individual, or none, with the chance that it is right.
 
     A distance is learnt from the known individuals if it clearly beats the nearest image on individuals and days that
