@@ -48,7 +48,7 @@ screenshot: $(READY)
 
 test: $(READY)
 	$(BIN)python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder \
-		--nbval --nbval-current-env notebooks tests
+		--nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg notebooks tests
 
 lab: $(READY)
 	$(BIN)python -m jupyterlab $$([ "$$(id -u)" = 0 ] && echo --allow-root) notebooks
