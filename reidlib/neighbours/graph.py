@@ -19,7 +19,7 @@ from reidlib.work.blocks import Blocks
 from reidlib.work.threads import WORKING_BYTES, in_parallel
 
 KEPT_BYTES = 300 * 10**6  # a query×gallery matrix up to this size is kept, rather than computed twice
-KEPT_ROWS = 64
+KEPT_ENTRIES = 2**20  # of a block of it, which stays in the processor's cache
 
 
 class Graph:
@@ -87,7 +87,7 @@ class Graph:
         if kept is None:
             return self.space.blocks()
         copies = copied_columns(self.space.first_copy[self.space.first_gallery :])
-        return Blocks(kept.shape, KEPT_ROWS, lambda rows: [tidy(kept[rows], copies)])
+        return Blocks(kept.shape, KEPT_ENTRIES // kept.shape[1] or 1, lambda rows: [tidy(kept[rows], copies)])
 
     def _search(self, shortlists: list[Shortlist], known: int, only_lists: bool) -> None:
         space, device = self.space, self.space.device

@@ -15,7 +15,7 @@ from reidlib.scoring.protocol import CLOTHES, Protocol
 from reidlib.scoring.scope import Scope
 from reidlib.work.blocks import Blocks, with_starts
 
-BLOCK_ENTRIES = 2**19
+BLOCK_ENTRIES = 2**20
 
 
 class Block(NamedTuple):

@@ -3,12 +3,14 @@
 `make bench` installs them in one folder. Their modules are loaded by path, since their packages would import PyTorch.
 """
 
+import os
 import subprocess
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from itertools import product
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 import reidlib
 from reidlib.methods.pool import Pool
@@ -57,6 +59,10 @@ def scorer():
 
 def search():
     sys.path.append(str(FOLDER))
+    # Its own, older OpenBLAS takes a new processor for a very old one. So it is given the kernel that NumPy's chose.
+    for library in threadpool_info():
+        if "architecture" in library:
+            os.environ["OPENBLAS_CORETYPE"] = library["architecture"]
     import faiss
 
     for data in reidlib.load(inputs.market1501_file()), inputs.cuhk03():

@@ -11,7 +11,7 @@ import reidlib
 from tests.benchmarks import inputs, jobs, peers
 from tests.benchmarks.timing import labelled, row, seconds, whole_run
 
-TURNS = 15
+TURNS = 7
 
 
 def worker(**options):
