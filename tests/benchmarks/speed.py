@@ -11,7 +11,7 @@ import reidlib
 from tests.benchmarks import inputs, jobs, peers
 from tests.benchmarks.timing import labelled, row, seconds, whole_run
 
-TURNS = 7
+TURNS = 5
 
 
 def worker(**options):
@@ -32,9 +32,9 @@ def worker(**options):
 def product():
     now, alone = worker(), worker(env=os.environ | {"OMP_NUM_THREADS": "1"})
     for job, floor in jobs.PRODUCT_OF.items():
-        own, plain = seconds(now(job), now(floor), repeats=TURNS)
+        own, plain = seconds(now(job), now(floor), repeats=TURNS, warm=True)
         row(labelled(job, inputs.cuhk03()), f"{own:.2f} s", f"the product {plain:.2f} s", f"{own / plain:.2f}× it")
-    own, one, plain, plain_on_one = seconds(now(job), alone(job), now(floor), alone(floor), repeats=TURNS)
+    own, one, plain, plain_on_one = seconds(now(job), alone(job), now(floor), alone(floor), repeats=TURNS, warm=True)
     gains = f"{one / own:.2f}× as fast; the product, {plain_on_one / plain:.2f}×"
     row("The same on all cores, against one", f"{own:.2f} s", f"one core {one:.2f} s", gains)
 
@@ -43,7 +43,7 @@ def release():
     """For developers: has a change made it slower?"""
     now, then = worker(), worker(**inputs.release())
     for job, floor in jobs.PRODUCT_OF.items():
-        own, old, plain = seconds(now(job), then(job), now(floor), repeats=TURNS)
+        own, old, plain = seconds(now(job), then(job), now(floor), repeats=TURNS, warm=True)
         above = f"{(own - plain) / (old - plain):.2f} of the release's time above the product"
         row(job, f"{own:.2f} s", f"the release {old:.2f} s, the product {plain:.2f} s", above)
 

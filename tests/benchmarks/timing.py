@@ -14,10 +14,16 @@ subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))"""
 
 
-def seconds(*tasks, repeats=1, pause=SPINNING):
-    """Each job's median time. They take turns, so that a slow spell of the machine falls on all alike."""
+def seconds(*tasks, repeats=1, pause=SPINNING, warm=False):
+    """Each job's median time. They take turns, so that a slow spell of the machine falls on all alike.
+
+    If `warm`, each first runs once untimed. On a virtual machine, memory that was not in use just now is slow to
+    touch, which would favour whichever job came second.
+    """
     times = np.zeros((repeats, len(tasks)))
     for turn, number in np.ndindex(times.shape):
+        if warm:
+            tasks[number]()
         time.sleep(pause)
         started = time.perf_counter()
         tasks[number]()
