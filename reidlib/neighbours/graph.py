@@ -77,7 +77,12 @@ class Graph:
         listed = self._listed
 
         def found(rows: slice) -> Array:
-            return looked_up(pairs[rows], listed[rows], self.space, rows.start)
+            wanted = pairs[rows]
+            row = row_of_entries(wanted)
+            distances = listed[rows][row, wanted.indices]
+            new = distances == 0  # not listed, or listed at 0
+            distances[new] = self.space.pairs(rows.start + row[new], wanted.indices[new])
+            return distances
 
         return np.concatenate(by_sparse_rows(found, pairs))
 
@@ -134,15 +139,6 @@ class Graph:
         nearest = self.nearest
         turned = nearest.first(nearest.indices.shape[1], nearest.distances).T.tocsr()
         return turned.maximum(turned.T.tocsr())
-
-
-def looked_up(pairs: csr_array, known: csr_array, space: Space, first_image: int = 0) -> Array:
-    """The distance of each entry's row and column. Only those that are not `known`, or are 0 there, are computed."""
-    row = row_of_entries(pairs)
-    distances = known[row, pairs.indices]
-    new = distances == 0
-    distances[new] = space.pairs(first_image + row[new], pairs.indices[new])
-    return distances
 
 
 def _tiles(runs: list[slice], first_column: int) -> list[tuple[slice, slice]]:

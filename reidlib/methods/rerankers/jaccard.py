@@ -12,9 +12,9 @@ BLOCK_ENTRIES = 2**20  # a block of distances stays in the processor's cache, ye
 BLOCK_TERMS = 2**21  # and the terms of its sums take a few tens of megabytes
 
 
-def encode(graph: Graph, members: csr_array, distances: Array | None = None) -> csr_array:
+def encode(graph: Graph, members: csr_array) -> csr_array:
     """Weigh each member of an image's set by exp(−distance), in units of the image's largest distance."""
-    distances = graph.between(members) if distances is None else distances
+    distances = graph.between(members)
     return summing_to_one(with_data(members, np.exp(-distances / np.repeat(graph.farthest, np.diff(members.indptr)))))
 
 
