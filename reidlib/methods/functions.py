@@ -7,12 +7,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array
-from reidlib.checks.labels import Labels
 from reidlib.methods.pipeline import Pipeline
 from reidlib.work.blocks import RowBlocks
 
 
-def distances(query: ArrayLike, gallery: Labels = None, *, device: Any = None) -> Array:
+def distances(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None) -> Array:
     """Squared Euclidean distances.
 
     Parameters
@@ -34,7 +33,7 @@ def distances(query: ArrayLike, gallery: Labels = None, *, device: Any = None) -
     return Pipeline(device=device).distances(query, gallery)
 
 
-def distance_blocks(query: ArrayLike, gallery: Labels = None, *, device: Any = None) -> RowBlocks:
+def distance_blocks(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None) -> RowBlocks:
     """`distances`, a block of query rows at a time. `evaluate` takes these in place of the matrix.
 
     Parameters
@@ -59,7 +58,7 @@ def distance_blocks(query: ArrayLike, gallery: Labels = None, *, device: Any = N
 
 def rerank(
     query: ArrayLike,
-    gallery: Labels = None,
+    gallery: ArrayLike | None = None,
     k1: int = 20,
     k2: int = 6,
     lambda_value: float = 0.3,
@@ -104,7 +103,7 @@ def rerank(
 
 def rerank_blocks(
     query: ArrayLike,
-    gallery: Labels = None,
+    gallery: ArrayLike | None = None,
     k1: int = 20,
     k2: int = 6,
     lambda_value: float = 0.3,

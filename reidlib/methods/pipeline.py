@@ -155,7 +155,7 @@ class Pipeline:
     def distances(
         self,
         query: ArrayLike,
-        gallery: Labels = None,
+        gallery: ArrayLike | None = None,
         query_cameras: Labels = None,
         gallery_cameras: Labels = None,
         train: Training = None,
@@ -185,7 +185,7 @@ class Pipeline:
     def blocks(
         self,
         query: ArrayLike,
-        gallery: Labels = None,
+        gallery: ArrayLike | None = None,
         query_cameras: Labels = None,
         gallery_cameras: Labels = None,
         train: Training = None,

@@ -45,7 +45,7 @@ class Pool:
     def checked(
         cls,
         query: ArrayLike,
-        gallery: Labels = None,
+        gallery: ArrayLike | None = None,
         query_cameras: Labels = None,
         gallery_cameras: Labels = None,
         train: Training = None,

@@ -92,7 +92,7 @@ class Scores(ShownAsTables):
     match_rows: Array | None = None
     open_set: Points | None = None
     trials: Trials | None = None
-    ranks_in_other_cameras: Column = None
+    ranks_in_other_cameras: Array | None = None
     unit: str | None = None
     top_distances: Array | None = None  # these two are kept with `top`, for the pages
     match_distances: Array | None = None

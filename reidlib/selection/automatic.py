@@ -55,7 +55,7 @@ class Choice:
 
 def auto(
     query: ArrayLike,
-    gallery: Labels = None,
+    gallery: ArrayLike | None = None,
     query_cameras: Labels = None,
     gallery_cameras: Labels = None,
     train: Training = None,

@@ -27,7 +27,7 @@ UNCHECKED = "No labelled images checked the probabilities: they rest on other da
 
 def probabilities(
     query: ArrayLike,
-    gallery: Labels = None,
+    gallery: ArrayLike | None = None,
     query_cameras: Labels = None,
     gallery_cameras: Labels = None,
     train: Training = None,

@@ -1,7 +1,6 @@
 """The table of re-rankers. Each is a function from a `Pool` and its settings to blocks of query rows."""
 
 from collections.abc import Callable
-from typing import Any
 
 from reidlib.checks.arrays import as_blocks, as_positive, one_of
 from reidlib.checks.errors import WhyNot
@@ -34,7 +33,7 @@ RERANKERS = {
 }
 
 
-def entry(rerank: Callable[..., Any] | WhyNot) -> Method:
+def entry(rerank: Callable | str | None) -> Method:
     """The table's entry for a name, or one made for the caller's function, or for no re-ranking."""
     if rerank is None:
         return Method("no re-ranker", Pool.blocks)
