@@ -61,15 +61,15 @@ lint: $(READY)
 	DENO_NO_UPDATE_CHECK=1 $(BIN)deno fmt --check
 
 bench-pages: $(READY)
-	$(BIN)python -m tests.benchmarks.explorer
+	$(BIN)python -m benchmarks.explorer
 
 bench: $(READY)
 	$(BIN)python -m pip install --quiet --no-deps --upgrade --target build/bench/peers \
 		fastreid==1.4.0 faiss-cpu==1.16.1 torchreid==0.2.5 cython setuptools
-	$(BIN)python -m tests.benchmarks.speed $(BENCH)
+	$(BIN)python -m benchmarks.speed $(BENCH)
 
 bench-report: $(READY)
-	$(BIN)python -m tests.benchmarks.report
+	$(BIN)python -m benchmarks.report
 
 # Refresh the outputs that are stored in the notebooks, which nbval checks.
 notebooks: $(READY)

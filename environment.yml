@@ -10,7 +10,7 @@ dependencies:
   - deno>=2.2
   - h5py>=3.11
   - hypothesis>=6.100
-  - ipykernel>=6.29
+  - ipykernel>=6.17
   - jinja2>=3.1
   - joblib>=1.3
   - jupyterlab>=4.2

@@ -26,29 +26,28 @@ The examples throughout assume `import reidlib`, and this small synthetic data s
 from pkgutil import resolve_name as _resolve
 from typing import TYPE_CHECKING
 
-from reidlib import compat
+from reidlib.catalogue.features import embed_photos
+from reidlib.catalogue.groups import cluster
+from reidlib.catalogue.names import Names, identify
 from reidlib.checks.errors import InputError, InputWarning
-from reidlib.data.dataset import Dataset, Split
-from reidlib.data.load import load
-from reidlib.data.synthetic import demo
-from reidlib.embed.features import embed_photos
-from reidlib.methods.functions import distance_blocks, distances, rerank, rerank_blocks
+from reidlib.core.comparison import Comparison, Difference, compare
+from reidlib.core.data import Dataset, Split
+from reidlib.core.distances import distance_blocks, distances, rerank, rerank_blocks
+from reidlib.core.scores import Scores
+from reidlib.core.synthetic import demo
+from reidlib.formats.load import load
+from reidlib.methods.automatic import Choice, auto
 from reidlib.methods.index.gallery import GalleryIndex
+from reidlib.methods.jaccard import jaccard
+from reidlib.methods.main_table import MainTable, compare_runs
 from reidlib.methods.pipeline import Pipeline
-from reidlib.methods.rerankers.sparse_jaccard import jaccard
-from reidlib.scoring.compare import Comparison, Difference, compare
-from reidlib.scoring.evaluate import evaluate
-from reidlib.scoring.runs import MainTable, compare_runs
-from reidlib.scoring.scores import Scores
-from reidlib.selection.automatic import Choice, auto
-from reidlib.selection.clustering import cluster
-from reidlib.selection.names.identify import Names, identify
-from reidlib.selection.probabilities import probabilities
-from reidlib.selection.tuning import Tuning, tune
+from reidlib.methods.probabilities import probabilities
+from reidlib.methods.protocols import evaluate
+from reidlib.methods.tuning import Tuning, tune
 
 if TYPE_CHECKING:
-    from reidlib.methods.metrics.mahalanobis import Mahalanobis
-    from reidlib.methods.metrics.xqda import XQDA
+    from reidlib.core.metrics import Mahalanobis
+    from reidlib.methods.xqda import XQDA
 
 __version__ = "0.2.0"
 
@@ -91,7 +90,7 @@ __all__ = [
 def __getattr__(name: str) -> type:
     """The two classes that need scikit-learn, which a training script should not have to import."""
     if name in ("Mahalanobis", "XQDA"):
-        return _resolve(f"reidlib.methods.metrics.{name.lower()}:{name}")
+        return _resolve("reidlib.methods.xqda:XQDA" if name == "XQDA" else "reidlib.core.metrics:Mahalanobis")
     raise AttributeError(f"module 'reidlib' has no attribute {name!r}")
 
 

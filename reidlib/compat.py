@@ -15,14 +15,13 @@ from numpy.typing import ArrayLike
 from reidlib.checks.arrays import Array, as_count, as_matrix, as_share
 from reidlib.checks.errors import InputError, warn
 from reidlib.checks.limits import checked_sizes
-from reidlib.data.dataset import labelled_splits
-from reidlib.methods.functions import distances, rerank
+from reidlib.core.data import labelled_splits
+from reidlib.core.distances import distances, rerank
+from reidlib.core.reranking import reranked
+from reidlib.engine.blocks import stacked
+from reidlib.engine.space import GivenDistances
 from reidlib.methods.pipeline import TWICE
-from reidlib.methods.rerankers.reciprocal import reranked
-from reidlib.neighbours.given import GivenDistances
-from reidlib.scoring.evaluate import Scorer
-from reidlib.scoring.single_shot import single_shot_cmc
-from reidlib.work.blocks import stacked
+from reidlib.methods.protocols import Scorer, single_shot_cmc
 
 __all__ = ["evaluate_rank", "re_ranking"]
 

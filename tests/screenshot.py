@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 import reidlib
-from reidlib.data.synthetic import drawn_pedestrians
-from reidlib.explorer.pages import write_rank_lists
+from reidlib.catalogue.pages import write_rank_lists
+from reidlib.core.synthetic import drawn_pedestrians
 from tests.browser import Browser
 
 PICTURE = Path(__file__).parents[1] / "docs/explorer.png"

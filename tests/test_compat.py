@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 import reidlib
 from reidlib.compat import evaluate_rank, re_ranking
-from reidlib.work import devices
+from reidlib.engine import devices
 from tests import definitions
 
 

@@ -65,19 +65,7 @@ def test_the_library_knows_nothing_of_the_study():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
-LAYERS = [
-    "checks",
-    "work",
-    "data",
-    "scoring",
-    "neighbours",
-    "methods",
-    "selection",
-    "embed",
-    "explorer",
-    "report",
-    "commands",
-]
+LAYERS = ["checks", "engine", "core", "formats", "methods", "catalogue", "report", "commands"]
 
 
 @pytest.mark.parametrize("layer", LAYERS)

@@ -17,12 +17,12 @@ from threadpoolctl import threadpool_limits
 from reidlib import Split
 from reidlib.checks.arrays import Array
 from reidlib.checks.labels import JUNK
+from reidlib.engine.devices import HOST
+from reidlib.engine.threads import progress
 from reidlib.methods.matcher.evidence import Evidence, gather, table
 from reidlib.methods.matcher.network import WEIGHTS, Network, revised
 from reidlib.methods.matcher.pairs import Pairs
 from reidlib.methods.matcher.views import views_of
-from reidlib.work.devices import HOST
-from reidlib.work.progress import progress
 from training import sources, tasks
 from training.fitting import Examples, fit
 

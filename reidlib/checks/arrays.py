@@ -11,7 +11,6 @@ from reidlib.checks.errors import InputError
 
 Array = NDArray[Any]
 Arrays = dict[str, Any]  # by name, as in a file
-TwoArrays = tuple[Array, Array]
 NUMBER = (int, float, np.number)
 
 # Squared distances must stay within float32.

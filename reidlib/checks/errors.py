@@ -10,12 +10,6 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
-from reidlib.checks.memory import free_memory
-
-ALWAYS_FITS = 2**26  # bytes
-
-WhyNot = str | None  # the reason that something cannot be done, if there is one
-
 
 class InputError(ValueError):
     """Something that the caller can put right. The message is one line: what is wrong, and where.
@@ -70,13 +64,6 @@ def collected_warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
         yield messages
     messages += [str(warning.message) for warning in caught]
-
-
-def require_memory(size: float, what: str, advice: str) -> None:
-    """Refuse an allocation of `size` bytes now, rather than be killed half-way through filling it."""
-    free = free_memory() if size > ALWAYS_FITS else ALWAYS_FITS
-    if size > free:
-        raise TooLargeError(f"{what} needs {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; {advice}")
 
 
 def require_module(name: str, purpose: str, extra: str) -> Any:

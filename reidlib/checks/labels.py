@@ -24,6 +24,11 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}")
 _TYPESET_MINUS = re.compile(r"^[\u2010-\u2014\u2212](?=\d)")  # what word processors make of a hyphen
 _MISSING_MARKERS = {"#N/A", "#REF!", "#VALUE!", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
 _NO_DATE = _MISSING_MARKERS | {"", "NaT", "0000:00:00"}
+_NOBODY = re.compile(
+    r"[?_.–—-]+|NaN|NAN|nan|NA|na|NaT|#[A-Z/0]+[!?]?"  # Nan and Na are somebody
+    r"|(?i:[\W_]*(unk|unknowns?|un(identified|labell?ed|assigned|sorted|named|sure)|no[ _-]?(id|name)|not[ _-]?known"
+    r"|n/a|n\.a|<na>|null|none|missing|junk|others?|misc|tbd)([ _-](id|individual|person|animal)s?)?[\W_]*)"
+)
 _TIME_OF_DAY = re.compile(r"[ T_,]+\d\d?[:.]\d\d\b.*")
 _SCIENTIFIC = re.compile(r"-?[0-9][.,]([0-9]+)[eE]\+([0-9]{2})")
 
@@ -53,6 +58,21 @@ def as_labels(values: ArrayLike, name: str, rows: int | None = None) -> Array:
                 raise InputError(f"{name}: row {row} (counting from 0) has no value")
     canonical = [labels[spelling] for spelling in spellings]
     return np.array(canonical).astype(np.int64) if all(map(_NUMBER.fullmatch, labels.values())) else as_text(canonical)
+
+
+def as_ids(values: ArrayLike, name: str, rows: int | None = None) -> Array:
+    """`as_labels`, with −1 for words such as "unknown" and "#N/A", which name nobody."""
+    ids = as_labels(values, name, rows)
+    nobody = names_nobody(ids)
+    return as_labels(np.where(nobody, str(JUNK), ids), name) if nobody.any() else ids
+
+
+def names_nobody(labels: Array) -> Array:
+    """Marks the labels that only say that the label is not known."""
+    if labels.dtype.kind not in "UO":
+        return np.zeros(len(labels), bool)
+    words = {label for label in set(labels.tolist()) if _NOBODY.fullmatch(label)}
+    return np.array([label in words for label in labels.tolist()], bool)
 
 
 def as_days(values: ArrayLike, name: str, rows: int | None = None) -> Array:

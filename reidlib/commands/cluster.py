@@ -4,20 +4,17 @@ from argparse import Namespace
 
 import numpy as np
 
+from reidlib.catalogue.decisions import copy_into, original, read_known, require_empty
+from reidlib.catalogue.groups import Grouping, agreement
 from reidlib.checks.arrays import Array, as_share, as_text
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import JUNK, is_junk
 from reidlib.commands.flags import Add, add_device_flag, path, photo_folder_for, require_outputs_free
-from reidlib.commands.scoring import print_json
-from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, deliver, images_at, names_of, photos_of, tell
-from reidlib.data.corrections import read_known
-from reidlib.data.dataset import Split
-from reidlib.data.grouping import track_starts
-from reidlib.data.sorting import copy_into, original, require_empty
-from reidlib.methods.pool import Pool
-from reidlib.scoring.agreement import agreement
-from reidlib.selection.clustering import Grouping
-from reidlib.work.devices import named
+from reidlib.commands.output import deliver, names_of, print_json, tell
+from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, images_at, photos_of
+from reidlib.core.data import Split, track_starts
+from reidlib.engine.devices import named
+from reidlib.methods.method import Pool
 
 SUMMARY = "group images by individual; no identities or settings needed"
 EXAMPLES = ["features.npy --out groups.csv", "photos --known decisions.csv --folders sorted"]
@@ -57,14 +54,15 @@ def run(options: Namespace) -> None:
     deliver(options, [list(columns), *zip(*columns.values(), strict=True)])
     found, said = _summary(grouping, labels, threshold, splits, "synthetic images" if data.synthetic else "images")
     if options.html:
-        from reidlib.explorer.pages import Images, write_groups
+        from reidlib.catalogue.pages import write_groups
+        from reidlib.catalogue.pictures import Images
 
         title, shown = f"Groups in {options.features.name}", [Images(split, photos) for split in splits]
         write_groups(options.html, title, said, shown, labels, grouping.by_image(), np.array(known))
     if options.folders:
         copy_into(options.folders, files, labels, ids)
     if options.json:
-        print_json({"images": names, "labels": labels.tolist(), **found, "synthetic": data.synthetic})
+        print_json(options, {"images": names, "labels": labels.tolist(), **found, "synthetic": data.synthetic})
     tell(options, said)
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reidlib.checks.errors import InputError
+from reidlib.checks.files import replacing
+from reidlib.commands.evaluate import scored
 from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, add_method_flags, add_protocol_flags, file_path, path
-from reidlib.commands.scoring import print_json, scored
-from reidlib.data.files import replacing
-from reidlib.scoring.compare import CAVEAT, compare
-from reidlib.scoring.runs import compare_runs
-from reidlib.scoring.storage import summarise
+from reidlib.commands.output import print_json
+from reidlib.core.comparison import CAVEAT, compare
+from reidlib.methods.main_table import compare_runs
+from reidlib.methods.storage import summarise
 
 SUMMARY = "test whether results on the same images differ, or make a paper's main table"
 EXAMPLES = [
@@ -92,7 +93,7 @@ def run(options: Namespace) -> None:
         with replacing(options.latex) as scratch:
             scratch.write_text(latex, "utf-8")
     if options.json:
-        print_json(content)
+        print_json(options, content)
     else:
         print(text)
 

@@ -8,11 +8,11 @@ from reidlib.checks.errors import InputError
 from reidlib.checks.labels import as_labels
 from reidlib.commands.flags import OUTPUT_FLAGS, Add, add_network_flags, given, path
 from reidlib.commands.photographs import embedded, listed, networks_for
-from reidlib.data.dataset import native_arrays, write_npz
-from reidlib.data.holding_out import HELD_OUT, training_half
-from reidlib.data.load import read
-from reidlib.data.readers import in_memory
-from reidlib.work.progress import say
+from reidlib.core.data import native_arrays, write_npz
+from reidlib.core.validation import HELD_OUT, training_half
+from reidlib.engine.threads import say
+from reidlib.formats.containers import in_memory
+from reidlib.formats.load import read
 
 SUMMARY = "turn photographs into features (needs the embed extra)"
 EXAMPLES = [
@@ -54,7 +54,7 @@ def run(options: Namespace) -> None:
     networks = networks_for(options)
     ready: AbstractContextManager = nullcontext(networks)
     if options.fine_tune:
-        from reidlib.embed.run import fine_tuned
+        from reidlib.catalogue.run import fine_tuned
 
         if len(networks) > 1 or not networks[0].embedder:
             raise InputError("--fine-tune takes one convolutional timm model; on others, learn a metric such as xqda")

@@ -1,10 +1,15 @@
 """`reidlib evaluate`."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
 
 import numpy as np
 
-from reidlib.checks.errors import InputError
+from reidlib.checks.errors import InputError, about
+from reidlib.checks.names import letters, native_key
 from reidlib.commands.flags import (
     DATA_HELP,
     Add,
@@ -14,19 +19,31 @@ from reidlib.commands.flags import (
     add_protocol_flags,
     file_path,
     given,
+    loading_of,
+    method_settings,
     path,
     photo_folder_for,
 )
 from reidlib.commands.hits import TOP
-from reidlib.commands.matches import match_rows
-from reidlib.commands.scoring import print_json, scored
+from reidlib.commands.output import names_of, print_json
+from reidlib.commands.photographs import read_source
 from reidlib.commands.unlabelled import photos_of
-from reidlib.data.spreadsheet import save_csv
+from reidlib.core.comparison import with_interval
+from reidlib.core.data import Dataset, Split
+from reidlib.core.leaks import same_day_note
+from reidlib.core.protocol import Protocol
+from reidlib.core.scores import Scores, heading, percent, shown_measures
+from reidlib.core.table import Table
+from reidlib.core.validation import HELD_OUT, held_out
+from reidlib.engine.devices import named
+from reidlib.engine.threads import say
+from reidlib.formats.spreadsheet import save_csv
+from reidlib.methods.automatic import GUIDED, choose
+from reidlib.methods.method import Pool
+from reidlib.methods.metrics import METRICS
 from reidlib.methods.pipeline import Pipeline, settings
-from reidlib.scoring.compare import with_interval
-from reidlib.scoring.scores import Scores, heading, percent, shown_measures
-from reidlib.scoring.storage import summarise
-from reidlib.scoring.table import Table
+from reidlib.methods.protocols import Scorer
+from reidlib.methods.storage import summarise
 
 REPORTED = ("camera_from", "tracks", "multi_query", "clothes", "seed")  # flags that the scores themselves do not show
 SUMMARY = "score a feature file under one method and protocol"
@@ -69,7 +86,7 @@ def run(options: Namespace) -> None:
     if options.matches:
         save_csv(options.matches, match_rows(data, scores))
     if options.html:
-        from reidlib.explorer.pages import in_words, write_rank_lists
+        from reidlib.catalogue.pages import in_words, write_rank_lists
 
         results = {in_words(pipeline) if flags else "Given distances": scores}
         if pipeline != Pipeline():
@@ -93,7 +110,7 @@ def run(options: Namespace) -> None:
     if options.json:
         if options.by:
             result["by"] = {label: summarise(part, options.intervals) for label, part in groups.items()}
-        print_json(result)
+        print_json(options, result)
     else:
         if options.by or options.intervals:
             lines += ["", _breakdown(options, scores, groups)]
@@ -109,3 +126,59 @@ def _breakdown(options: Namespace, whole: Scores, groups: dict) -> Table:
         cells = [with_interval(part, m, "%") if options.intervals else percent(part, m) for m in measures]
         rows.append([label, f"{part.queries:,}", *cells])
     return Table([options.by, "queries", *(heading(measure, whole.ap) for measure in measures)], rows)
+
+
+def match_rows(data: Dataset, scores: Scores) -> Iterator:
+    tops = [f"top{rank + 1}_{part}" for rank in range(scores.top.shape[1]) for part in ("image", "id", "camera")]
+    yield ["query", "id", "camera", f"ap_{scores.ap}", "first_match_rank", *tops]
+    gallery = [*_described(data.gallery), ("", "", "")]  # a short list is padded with the row −1
+    columns = _described(data.query), scores.per_query(), scores.per_query("first"), scores.top
+    for query, ap, first, rows in zip(*columns, strict=True):
+        scored = ["", ""] if np.isnan(ap) else [f"{ap:.6f}", int(first)]
+        yield [*query, *scored, *(cell for row in rows for cell in gallery[row])]
+
+
+def _described(split: Split) -> Iterator:
+    """Each image's name, identity and camera."""
+    return zip_longest(names_of(split), split.ids, [] if split.cameras is None else split.cameras)
+
+
+def scored(options: Namespace, source: Path, distances: Path | None) -> tuple:
+    """What was loaded, the pipeline that ran, its scores, and the scores for each label of --by."""
+    method = method_settings(options)
+    pipeline = Pipeline(**method, device=options.searching_on)
+    if options.seed is not None and options.trials is None:
+        raise InputError("--seed needs --trials")
+    settings = given(options, Protocol.__annotations__)
+    by_pair = letters(options.by) == "camerapair"
+    field = "cameras" if by_pair else native_key(options.by)
+    other_label = None if field in ("ids", "cameras", "clothes") else options.by
+    loaded = read_source(source, options, distances=distances, label=other_label, **loading_of(options))
+    data = loaded.data
+    labels = getattr(data.query, field) if other_label is None else loaded.query_labels
+    with about(distances or source):
+        if options.by and labels is None:
+            raise InputError(f"--by {options.by} needs the queries' {field}; add query_{field}, or such a column")
+        if METRICS[pipeline.metric].needs and not data.train and (data.one_pool or data.made_by):
+            data, kept = held_out(data)
+            labels = labels[kept] if options.by else None
+            say(HELD_OUT)
+        same_day = same_day_note(data.query, data.gallery)
+        if same_day:
+            say(f"{source}: {same_day}")
+        if options.auto or method:
+            pool = Pool.of(data.query, data.gallery, data.train, named(pipeline.device))  # which needs features
+        if options.auto:
+            Scorer(data.query, data.gallery, Protocol(**settings))  # refuses before the choice is made
+            choice = choose(pool)
+            say(f"Choosing for {source}:\n{choice}")
+            pipeline = replace(choice.pipeline, device=pipeline.device)
+        if pipeline.rerank == "learnt":
+            say(GUIDED)
+        scores = pipeline.evaluate(data, **settings)
+    groups = {}
+    if by_pair:
+        groups = {"{} to {}".format(*pair): part for pair, part in scores.by(labels, data.gallery.cameras).items()}
+    elif options.by:
+        groups = scores.by(labels)
+    return loaded._replace(data=data), pipeline, scores, groups

@@ -4,14 +4,14 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Collection, Container
 from pathlib import Path
 
+from reidlib.catalogue.photos import PhotoFolder, photos_under
 from reidlib.checks.errors import InputError
-from reidlib.data.files import require_free
-from reidlib.data.photos import PhotoFolder, photos_under
-from reidlib.data.readers import READERS
+from reidlib.checks.files import require_free
+from reidlib.core.protocol import AP_KINDS, CLOTHES
+from reidlib.formats.containers import READERS
 from reidlib.methods.metrics import METRICS
 from reidlib.methods.pipeline import STEPS
 from reidlib.methods.rerankers import RERANKERS
-from reidlib.scoring.protocol import AP_KINDS, CLOTHES
 
 Add = Callable
 OUTPUT_FLAGS = ("out", "save_index", "matches", "latex", "html", "new_weights")
@@ -32,6 +32,7 @@ def file_path(text: str) -> Path:
 
 
 def add_network_flags(add: Add) -> None:
+    add("--as-given", action="store_true", help="odd input is meant: stop for nothing, and correct nothing")
     add(
         "--model",
         action="append",

@@ -8,23 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reidlib.catalogue.networks import MadeBy
+from reidlib.catalogue.thresholds import false_alarm_threshold
 from reidlib.checks.arrays import Array
-from reidlib.checks.errors import InputError, require_memory
+from reidlib.checks.errors import InputError
 from reidlib.checks.labels import is_junk
+from reidlib.checks.limits import require_memory
 from reidlib.commands.flags import method_settings
-from reidlib.commands.scoring import print_json
-from reidlib.commands.unlabelled import deliver, names_of, tell
-from reidlib.data.split import Split, Training
-from reidlib.embed.networks import MadeBy
+from reidlib.commands.output import deliver, names_of, print_json, tell
+from reidlib.core.data import Split
+from reidlib.engine.devices import named
+from reidlib.engine.space import FeatureSpace
+from reidlib.methods.automatic import choose
 from reidlib.methods.index.encoded import EncodedGallery
 from reidlib.methods.index.gallery import GalleryIndex, nearest_in
-from reidlib.methods.pipeline import Pipeline, prepared, run, why_not
-from reidlib.methods.pool import Pool
-from reidlib.methods.units import unit_of
-from reidlib.neighbours.space import FeatureSpace
-from reidlib.selection.automatic import choose
-from reidlib.selection.thresholds import false_alarm_threshold
-from reidlib.work.devices import named
+from reidlib.methods.method import Pool
+from reidlib.methods.pipeline import Pipeline, prepared, run, unit_of, why_not
 
 TOP = 10
 BYTES_PER_HIT = 500
@@ -33,7 +32,7 @@ LISTED_CHARACTERS = 300  # of the names of the queries without a hit
 
 class Known(NamedTuple):
     gallery: Split
-    train: Training
+    train: Split | None
     made_by: MadeBy
     index: GalleryIndex | None  # type: ignore[assignment]
 
@@ -74,7 +73,7 @@ def find_hits(queries: Split, known: Known, options: Namespace) -> tuple:
             unknown.append(str(query))
     deliver(options, lines)
     if options.json:
-        print_json({"unit": unit, "threshold": threshold, "queries": answers})
+        print_json(options, {"unit": unit, "threshold": threshold, "queries": answers})
     if threshold is not None:
         summary += f" At the threshold {threshold:.5g} ({unit}), nobody known for {len(unknown):,}."
     if unknown:

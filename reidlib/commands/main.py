@@ -8,15 +8,14 @@ import warnings
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from functools import cache
 from typing import NoReturn
 
 from reidlib import __version__
 from reidlib.checks.errors import InputError, InputWarning
+from reidlib.checks.files import NO_ROOM, all_or_nothing
 from reidlib.commands import cluster, compare, copy, embed, evaluate, report, search
 from reidlib.commands.flags import path
-from reidlib.data.files import NO_ROOM, all_or_nothing
-from reidlib.work.progress import say
+from reidlib.engine.threads import say
 
 COMMANDS = {
     "evaluate": evaluate,
@@ -40,13 +39,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(unparsed)}")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs
     resumes = options.run in (embed.run, report.run)  # these keep their finished steps, and guard their own results
+    options.warnings = []  # so far, for the outputs to carry
+
+    def show_warning(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in options.warnings:
+            options.warnings.append(str(message))
+            _fail(f"warning: {message}")
+
     try:
         with (
             warnings.catch_warnings(action="default", category=InputWarning),
             nullcontext() if resumes else all_or_nothing(),
         ):
-            say_once = cache(_fail)
-            warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")  # type: ignore[assignment]
+            warnings.showwarning = show_warning
             options.run(options)
             sys.stdout.flush()  # which can fail too
     except InputError as error:

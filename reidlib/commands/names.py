@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from reidlib.catalogue.names import identify
 from reidlib.checks.errors import InputError
-from reidlib.commands.scoring import print_json
-from reidlib.commands.unlabelled import deliver, names_of
-from reidlib.data.grouping import track_starts
-from reidlib.data.split import Split
-from reidlib.selection.names.identify import identify
+from reidlib.commands.output import deliver, names_of, print_json
+from reidlib.core.data import Split, track_starts
 
 
 def name_queries(queries: Any, known: Split, options: Namespace) -> tuple:
@@ -39,6 +37,8 @@ def name_queries(queries: Any, known: Split, options: Namespace) -> tuple:
     rows = [(answer | {"others": "; ".join(map(str, answer["others"]))}).values() for answer in answers]
     deliver(options, [answers[0].keys(), *rows])
     if options.json:
-        print_json({"learnt": names.learnt, "expected": names.expected, "summary": names.summary, "queries": answers})
+        print_json(
+            options, {"learnt": names.learnt, "expected": names.expected, "summary": names.summary, "queries": answers}
+        )
     summary = f"Named {names.named.sum():,} of {len(answers):,}. {names.summary} Have a person check the names."
     return summary, {"rows": names.rows, "probabilities": names.probability, "named": names.named, "visits": visits}

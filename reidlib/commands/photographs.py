@@ -6,14 +6,13 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from reidlib.catalogue.networks import DEFAULT_MODEL, MadeBy, open_networks
+from reidlib.catalogue.photos import is_photo, photos_under
 from reidlib.checks.errors import InputError
 from reidlib.commands.flags import given, require_outputs_free
-from reidlib.data.load import Loaded, read
-from reidlib.data.photos import is_photo, photos_under
-from reidlib.data.readers import in_memory
-from reidlib.data.sources import files_of
-from reidlib.embed.networks import DEFAULT_MODEL, MadeBy, open_networks
-from reidlib.work.progress import say
+from reidlib.engine.threads import say
+from reidlib.formats.containers import in_memory
+from reidlib.formats.load import Loaded, files_of, read
 
 IDENTITY = itemgetter("sha256", "size")  # of a network, whatever its file is called
 
@@ -52,7 +51,7 @@ def _mention_both(source: Path, labelled: bool) -> None:
 
 
 def listed(source: Path, options: Namespace) -> Any:
-    from reidlib.embed.folders import list_photos  # which imports pandas
+    from reidlib.catalogue.folders import list_photos
 
     photos = list_photos(source, **given(options, ["protocol", "no_validation"]))
     require_outputs_free(options, [*photos.path, source / "images.csv", options.weights, *map(Path, options.model)])
@@ -79,8 +78,8 @@ def networks_for(options: Namespace, like: MadeBy = None) -> list:
 
 
 def embedded(source: Path, options: Namespace, photos: Any, networks: list) -> dict:
-    from reidlib.embed.folders import census
-    from reidlib.embed.run import embed
+    from reidlib.catalogue.folders import census
+    from reidlib.catalogue.run import embed
 
     say(f"Embedding {source} with", _described(network.record for network in networks))
     arrays, paths = embed(source, photos, networks, options.skip_unreadable)

@@ -5,8 +5,8 @@ from argparse import Namespace
 from reidlib.checks.errors import InputError, warn
 from reidlib.commands.flags import DATA_HELP, Add, add_data_flags, loading_of, path
 from reidlib.commands.photographs import is_photographs, read_source
-from reidlib.data.dataset import Dataset
-from reidlib.data.holding_out import HELD_OUT, held_out
+from reidlib.core.data import Dataset
+from reidlib.core.validation import HELD_OUT, held_out
 from reidlib.report.sources import PACKAGED
 
 SUMMARY = "run the whole study, and write its PDF, web page and results.json"

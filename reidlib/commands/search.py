@@ -4,17 +4,18 @@ from argparse import Namespace
 
 import numpy as np
 
+from reidlib.catalogue.thresholds import check_rate
 from reidlib.checks.arrays import as_count
 from reidlib.checks.errors import InputError
 from reidlib.commands.flags import Add, add_method_flags, file_path, given, path, photo_folder_for, require_outputs_free
 from reidlib.commands.hits import Known, find_hits
 from reidlib.commands.names import name_queries
-from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, images_at, photos_of, tell
-from reidlib.data.split import Split
+from reidlib.commands.output import tell
+from reidlib.commands.unlabelled import SOURCE_HELP, add_shared_flags, images_at, photos_of
+from reidlib.core.data import Split
 from reidlib.methods.index.file import is_index
 from reidlib.methods.index.gallery import GalleryIndex
 from reidlib.methods.pipeline import STEPS
-from reidlib.selection.thresholds import check_rate
 
 SUMMARY = "find each query's nearest gallery images, or with --names, who it is"
 EXAMPLES = [
@@ -54,7 +55,8 @@ def run(options: Namespace) -> None:
     if known.index and options.save_index:
         known.index.save(options.save_index)
     if options.html:
-        from reidlib.explorer.pages import Images, write_answers
+        from reidlib.catalogue.pages import write_answers
+        from reidlib.catalogue.pictures import Images
 
         asked = Images(queries, photos_of(options.queries, photos))
         searched = Images(known.gallery, photos_of(options.gallery, photos))

@@ -1,16 +1,13 @@
 """What `search` and `cluster` share: features or photographs in, with or without identities, and a CSV out."""
 
-import sys
 from argparse import Namespace
-from collections.abc import Iterable
 from pathlib import Path
 
+from reidlib.catalogue.networks import MadeBy
+from reidlib.catalogue.photos import PhotoFolder
 from reidlib.commands.flags import Add, add_network_flags, add_page_flags, file_path
 from reidlib.commands.photographs import is_photographs, read_source
-from reidlib.data.dataset import Dataset, Split
-from reidlib.data.photos import PhotoFolder
-from reidlib.data.spreadsheet import save_csv, write_csv
-from reidlib.embed.networks import MadeBy
+from reidlib.core.data import Dataset
 
 SOURCE_HELP = "a bare .npy, any layout that evaluate reads, or photographs (which need the embed extra)"
 
@@ -34,22 +31,3 @@ def photos_of(source: Path, given: PhotoFolder | None) -> PhotoFolder | None:
         return PhotoFolder(source if source.is_dir() else source.parent)
     named = given and given.folder / source.stem
     return PhotoFolder(named) if named and named.is_dir() else given
-
-
-def names_of(split: Split) -> list:
-    """By file where that is known, and otherwise by row."""
-    if split.files is None:
-        return list(range(len(split)))
-    return [name or row for row, name in enumerate(split.files.tolist())]
-
-
-def deliver(options: Namespace, rows: Iterable) -> None:
-    if options.out:
-        save_csv(options.out, rows)
-    elif not options.json:
-        write_csv(sys.stdout, rows)
-
-
-def tell(options: Namespace, message: str) -> None:
-    """Beside the results, where those take up standard output."""
-    print(message, file=sys.stdout if options.out and not options.json else sys.stderr)

@@ -1,1 +1,1 @@
-"""Features to distances. Every method yields blocks of query rows, so none needs the whole matrix."""
+"""Beyond the study: `Pipeline`, later re-rankers, the index, the matcher and further protocols."""

@@ -11,24 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array, as_count, as_share, as_switch
-from reidlib.checks.errors import InputError, WhyNot, warn
+from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import Labels
 from reidlib.checks.limits import MAX_K2, checked_sizes
-from reidlib.data.dataset import Dataset
-from reidlib.data.split import Training
+from reidlib.core.data import Dataset, Split
+from reidlib.core.protocol import Mask, Protocol
+from reidlib.core.scores import Scores
+from reidlib.engine.blocks import RowBlocks, stacked
+from reidlib.engine.devices import named
 from reidlib.methods import metrics, rerankers
-from reidlib.methods.copies import with_copies_merged
-from reidlib.methods.method import Method
-from reidlib.methods.pool import Pool
-from reidlib.methods.steps.adaptation import adapt
-from reidlib.methods.steps.averaging import average_neighbours, lists_of, to_unit_length
-from reidlib.methods.steps.centring import centre, centre_cameras
-from reidlib.methods.units import unit_of
-from reidlib.scoring.evaluate import Scorer
-from reidlib.scoring.protocol import Mask, Protocol
-from reidlib.scoring.scores import Scores
-from reidlib.work.blocks import RowBlocks, stacked
-from reidlib.work.devices import named
+from reidlib.methods.method import Method, Pool, with_copies_merged
+from reidlib.methods.protocols import Scorer
+from reidlib.methods.steps import adapt, average_neighbours, centre, centre_cameras, lists_of, to_unit_length
 
 # What a re-ranker's entry may give defaults for, and the check of each.
 SETTINGS: dict[str, Callable[[Any, str], float]] = {"k1": as_count, "k2": as_count, "lambda_value": as_share}
@@ -39,9 +33,10 @@ TWICE = (
     "for distances within one set, use reidlib.jaccard, or give the set once, as one pool"
 )
 Settings = dict[str, Any]
-Reranker = str | Callable[[Array, Array], Any] | None
 
 STEPS = ("merge_copies", "metric", "centre_cameras", "adapt", "adapt_averaged", "average", "rerank", *SETTINGS)
+
+Reranker = str | Callable[[Array, Array], Any] | None
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -158,7 +153,7 @@ class Pipeline:
         gallery: ArrayLike | None = None,
         query_cameras: Labels = None,
         gallery_cameras: Labels = None,
-        train: Training = None,
+        train: Split | None = None,
     ) -> Array:
         """The distances that this method gives. It takes no identities but the training set's.
 
@@ -188,7 +183,7 @@ class Pipeline:
         gallery: ArrayLike | None = None,
         query_cameras: Labels = None,
         gallery_cameras: Labels = None,
-        train: Training = None,
+        train: Split | None = None,
     ) -> RowBlocks:
         """`distances`, as an iterator over blocks of query rows. `evaluate` takes these in place of the matrix."""
         return run(self, Pool.checked(query, gallery, query_cameras, gallery_cameras, train))
@@ -324,7 +319,7 @@ def _warn_of_a_pool_given_twice(pool: Pool) -> None:
             warn(TWICE)
 
 
-def why_not(pipeline: Pipeline, pool: Pool) -> WhyNot:
+def why_not(pipeline: Pipeline, pool: Pool) -> str | None:
     """Why the pipeline cannot run on this data, or None if it can."""
     return (
         (rerankers.cameras(pool) if pipeline.centre_cameras else None)
@@ -332,3 +327,16 @@ def why_not(pipeline: Pipeline, pool: Pool) -> WhyNot:
         or rerankers.entry(pipeline.rerank).why_not(pool)
         or metrics.why_not(pipeline.metric, pool.train)
     )
+
+
+def unit_of(pipeline: Any) -> str:
+    """The unit of a `Pipeline`'s distances, in a few words."""
+    if pipeline.rerank:
+        return f"{rerankers.entry(pipeline.rerank).label} distance"
+    if pipeline.adapt or pipeline.average:
+        return "2(1 − cos) of the moved features"
+    if pipeline.metric in ("cosine", "unit-length") and not pipeline.centre_cameras:
+        return "2(1 − cos)"
+    if pipeline.metric == "euclidean":
+        return "squared Euclidean distance"
+    return f"squared Euclidean distance, after {metrics.entry(pipeline.metric).label}"

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from reidlib.checks.errors import InputError, reading, warn
-from reidlib.data.hashes import hash_of
+from reidlib.checks.files import hash_of
 
 MANIFEST = ".reidlib-files.json"  # each file that the last run wrote, with its hash
 ALWAYS_WRITTEN = ("index.html", "results.json", "report.tex", "report.pdf")

@@ -6,22 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from reidlib.catalogue.photos import PhotoFolder
 from reidlib.checks.errors import InputError, collected_warnings, warn
-from reidlib.data.dataset import digest
-from reidlib.data.files import path_from
-from reidlib.data.hashes import key_of
-from reidlib.data.leaks import same_day_note
-from reidlib.data.load import load
-from reidlib.data.photos import PhotoFolder
-from reidlib.methods.pool import Pool
+from reidlib.checks.files import key_of, path_from
+from reidlib.core.data import digest
+from reidlib.core.leaks import same_day_note
+from reidlib.engine.threads import say
+from reidlib.formats.load import load
+from reidlib.methods.method import Pool
+from reidlib.methods.protocols import Scorer
 from reidlib.report.latex.pdf import WITHOUT_TEX, build_pdf, has_tex
 from reidlib.report.output import copy_file, staged
 from reidlib.report.results.record import Record
 from reidlib.report.schedule import Inputs, run_notebooks
 from reidlib.report.sources import completed
 from reidlib.report.steps import Steps, signatures
-from reidlib.scoring.evaluate import Scorer
-from reidlib.work.progress import say
 
 EMBEDDED = "embedded.npz"
 LONGEST_NAME = 250  # bytes, which with ".npz" is what file systems allow

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from reidlib.checks.memory import free_memory
+from reidlib.checks.limits import free_memory
+from reidlib.engine.threads import cores, say
 from reidlib.report.sources import Notebook
 from reidlib.report.steps import Steps
-from reidlib.work.progress import say
-from reidlib.work.threads import cores
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 KERNEL_BYTES, BYTES_PER_DATA_BYTE = 10**9, 6

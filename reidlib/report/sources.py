@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from reidlib.checks.errors import InputError, reading
-from reidlib.data.hashes import key_of
+from reidlib.checks.files import key_of
+from reidlib.engine.threads import say
 from reidlib.report.output import copy_file
 from reidlib.report.steps import PACKAGE, signatures
-from reidlib.work.progress import say
 
 PATTERNS = ("notebooks/[0-9][0-9]_*.ipynb", "report/*.tex", "report/*.bib", "report/sections/*.tex")
 # A wheel carries them inside the package; a checkout has them beside it.

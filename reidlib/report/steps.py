@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from reidlib.data.hashes import hash_of, key_of
+from reidlib.checks.files import hash_of, key_of
 from reidlib.report.output import copy_file, file_hashes
 
 STATE = ".reidlib-steps.json"

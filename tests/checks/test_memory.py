@@ -1,6 +1,6 @@
 import pytest
 
-from reidlib.checks import memory
+from reidlib.checks import limits as memory
 
 
 @pytest.mark.parametrize(

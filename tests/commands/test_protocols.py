@@ -9,8 +9,8 @@ from scipy.io import savemat
 
 import reidlib
 from reidlib import Pipeline
-from reidlib.data.dataset import digest
-from tests.data.test_formats import joined
+from reidlib.core.data import digest
+from tests.formats.test_formats import joined
 from tests.report.test_output import needs_tex, pdf
 
 

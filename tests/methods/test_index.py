@@ -13,11 +13,11 @@ from sklearn.preprocessing import FunctionTransformer
 
 import reidlib
 from reidlib import GalleryIndex, Pipeline
+from reidlib.core.validation import score
 from reidlib.methods.index.file import checksums, write_index
 from reidlib.methods.metrics import METRICS
-from reidlib.selection.validation import score
 from tests import definitions
-from tests.methods.test_reciprocal import pools
+from tests.core.test_reciprocal import pools
 
 
 def test_index_answers_each_query_independently(small):

@@ -8,10 +8,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import reidlib
+from reidlib.engine.devices import HOST
 from reidlib.methods.matcher import network
 from reidlib.methods.matcher.evidence import LEAST_CHANCE, context, gather
 from reidlib.methods.matcher.views import views_of
-from reidlib.work.devices import HOST
 from tests.simulate import simulate
 from training import fitting, matcher
 

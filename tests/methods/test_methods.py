@@ -9,14 +9,13 @@ from scipy.spatial.distance import cdist
 
 import reidlib
 from reidlib import Pipeline
-from reidlib.methods.kmeans import ClusterSearch
-from reidlib.methods.metrics.xqda import XQDA
-from reidlib.methods.rerankers.gcr import RIDGE, _whitened
-from reidlib.methods.steps import averaging
-from reidlib.methods.steps.adaptation import adapt
-from reidlib.methods.steps.averaging import lists_of, to_unit_length
-from reidlib.selection.validation import score
-from reidlib.work.devices import HOST
+from reidlib.core.kmeans import ClusterSearch
+from reidlib.core.validation import score
+from reidlib.engine.devices import HOST
+from reidlib.methods import steps as averaging
+from reidlib.methods.rerankers import RIDGE, _whitened
+from reidlib.methods.steps import adapt, lists_of, to_unit_length
+from reidlib.methods.xqda import XQDA
 from tests import definitions
 from tests.simulate import simulate
 

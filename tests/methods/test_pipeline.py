@@ -16,8 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import reidlib
 from reidlib import Pipeline
+from reidlib.engine import space
 from reidlib.methods.metrics import fit_metric
-from reidlib.neighbours import space
 from tests.methods.test_methods import matrix
 
 

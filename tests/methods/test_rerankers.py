@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 import reidlib
 from reidlib import Pipeline
-from reidlib.methods.rerankers import gcr
+from reidlib.methods import rerankers as gcr
 from tests import definitions
 
 

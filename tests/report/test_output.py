@@ -4,12 +4,12 @@ import nbformat
 import pytest
 
 import reidlib
+from reidlib.core.table import escape
 from reidlib.report.execute import Kernel
 from reidlib.report.latex import pdf
 from reidlib.report.output import staged
 from reidlib.report.results.findings import Findings
 from reidlib.report.results.record import Record
-from reidlib.scoring.markup import escape
 from tests.report.reading import needs_tex
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 import reidlib
+from reidlib.core.tuning import Grid
 from reidlib.report.fonts import font_with
-from reidlib.selection.sweep import Grid
 from tests.report.reading import prose, results, run_printed_commands
 from tests.report.test_short_studies import own_study
 from tests.simulate import simulate

@@ -6,13 +6,11 @@ import numpy as np
 
 from reidlib.checks.arrays import TINIEST, Array, spans
 from reidlib.checks.limits import checked_sizes
-from reidlib.methods.rerankers.jaccard import blend, rows_per_block
-from reidlib.methods.rerankers.reciprocal import averaged, close_sets, expanded, list_length, reciprocal_codes
-from reidlib.neighbours.graph import Graph
-from reidlib.neighbours.lists import Neighbours, nearest_columns
-from reidlib.neighbours.space import FeatureSpace, copied_columns, strip_height, tidy
-from reidlib.neighbours.sparse import row_of_entries, summing_to_one, with_data
-from reidlib.work.blocks import Blocks, RowBlocks
+from reidlib.core.reranking import averaged, blend, close_sets, expanded, list_length, reciprocal_codes, rows_per_block
+from reidlib.engine.blocks import Blocks, RowBlocks
+from reidlib.engine.neighbours import Graph, Neighbours, nearest_columns, row_of_entries, summing_to_one, with_data
+from reidlib.engine.space import FeatureSpace, copied_columns, strip_height, tidy
+from reidlib.methods.method import Pool
 
 # Where a neighbourhood is much of the gallery, all codes overlap, and the Jaccard term only blurs the distance.
 # So its weight grows with the gallery, and is whole from this many neighbourhoods, or from this many images.
@@ -73,3 +71,7 @@ class EncodedGallery:
 
         for rows in spans(len(points), rows_per_block(codes, self._inverted)):
             yield blend(codes[rows], self._inverted, distances[rows], farthest[rows], self._lambda)
+
+
+def one_at_a_time(pool: Pool, k1: int, k2: int, lambda_value: float) -> RowBlocks:
+    return EncodedGallery(FeatureSpace(pool.gallery, device=pool.device), k1, k2, lambda_value).blocks(pool.query)

@@ -6,22 +6,25 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from reidlib.checks.arrays import Arrays, as_count, as_share, as_text
+from reidlib.checks.arrays import Array, Arrays, as_count, as_share, as_text
 from reidlib.checks.errors import InputError, reading
+from reidlib.checks.files import replacing
 from reidlib.checks.labels import as_labels
-from reidlib.data.files import replacing
-from reidlib.data.readers import contents
+from reidlib.checks.limits import require_memory
+from reidlib.engine.neighbours import Neighbours
+from reidlib.engine.space import FeatureSpace
+from reidlib.formats.containers import contents
 from reidlib.methods.index.encoded import EncodedGallery
-from reidlib.methods.index.linear import Linear, as_linear
-from reidlib.neighbours.lists import Neighbours
-from reidlib.neighbours.space import FeatureSpace
 
 VERSION_KEY = "index_format_version"
 FORMAT_VERSION = 1
+
+TOLERANCE = 1e-5
+BYTES_PER_ENTRY = 32  # four square matrices of float64
 
 
 def is_index(path: Path) -> bool:
@@ -114,3 +117,31 @@ def read_index(path: Path) -> Arrays:
 
 def checked_settings(k1: Any, k2: Any, lambda_value: Any) -> tuple[int, int, float]:
     return as_count(k1, "k1"), as_count(k2, "k2"), as_share(lambda_value, "lambda")
+
+
+class Linear(NamedTuple):
+    centre: Array
+    matrix: Array
+    offset: Array
+
+    def transform(self, features: Array) -> Array:
+        return (features - self.centre) @ self.matrix + self.offset
+
+
+def as_linear(transformer: Any, sample: Array) -> Linear:
+    """A linear map shows itself in what it does to a step along each axis. The `sample` checks that it is one."""
+    width = sample.shape[1]
+    require_memory(BYTES_PER_ENTRY * width**2, "saving the metric", "use fewer dimensions")
+    centre = sample.mean(axis=0, dtype=np.float64)
+    step = np.ptp(sample, axis=0).max() or 1.0
+    offset = np.asarray(transformer.transform(centre[None]))
+    steps = np.asarray(transformer.transform(centre + step * np.eye(width)))
+    linear = Linear(centre, (steps - offset) / step, offset)
+    probes = np.vstack([sample, centre + step * np.random.default_rng(0).random(width)])
+    expected = np.asarray(transformer.transform(probes))
+    if not abs(linear.transform(probes) - expected).max() <= TOLERANCE * abs(expected - offset).max():
+        raise InputError(
+            "the metric is not a linear map, so it cannot be saved without a pickle; "
+            "transform the features yourself, and index those"
+        )
+    return linear

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, TwoArrays, as_array, as_count, as_features, as_text, require_same_width
-from reidlib.checks.errors import require_memory
+from reidlib.checks.arrays import Array, as_array, as_count, as_features, as_text, require_same_width
+from reidlib.checks.audit import warn_of_unequal_scales
+from reidlib.checks.files import FilePath
 from reidlib.checks.labels import JUNK, Labels, as_column, as_labels
-from reidlib.checks.scales import warn_of_unequal_scales
-from reidlib.data.files import FilePath
-from reidlib.data.split import Split, Training, shown_in
+from reidlib.checks.limits import require_memory
+from reidlib.core.data import Split, shown_in
+from reidlib.engine.blocks import RowBlocks, each_block, stacked
+from reidlib.engine.devices import named
+from reidlib.engine.neighbours import nearest_columns
+from reidlib.engine.space import FeatureSpace
 from reidlib.methods import metrics
 from reidlib.methods.index.encoded import EncodedGallery
 from reidlib.methods.index.file import checked_settings, checksums, read_index, write_index
-from reidlib.methods.pool import Pool
-from reidlib.neighbours.lists import nearest_columns
-from reidlib.neighbours.space import FeatureSpace
-from reidlib.work.blocks import RowBlocks, each_block, stacked
-from reidlib.work.devices import named
+from reidlib.methods.method import Pool
 
 SAMPLE_ROWS = 32
 BYTES_PER_HIT = 16
@@ -73,7 +73,7 @@ class GalleryIndex:
         lambda_value: float = 0.3,
         *,
         metric: Any = "euclidean",
-        train: Training = None,
+        train: Split | None = None,
         files: Labels = None,
         ids: Labels = None,
         made_by: Any = None,
@@ -115,7 +115,7 @@ class GalleryIndex:
         """`distances`, a block of query rows at a time."""
         return self.encoded.blocks(self._mapped(queries))
 
-    def search(self, queries: ArrayLike, k: int) -> TwoArrays:
+    def search(self, queries: ArrayLike, k: int) -> tuple[Array, Array]:
         """`(distances, indices)` of each query's `k` best gallery rows, best first: both of shape (queries, k)."""
         features = self._mapped(queries)
         k = min(as_count(k, "k"), len(self))
@@ -151,14 +151,14 @@ class GalleryIndex:
         return metrics.transformed(self.metric, features)
 
 
-def nearest_in(blocks: Iterable[Array], count: int) -> TwoArrays:
+def nearest_in(blocks: Iterable[Array], count: int) -> tuple[Array, Array]:
     """The distances and the columns of each row's `count` nearest."""
     found = each_block(lambda _, block: nearest_columns(np.ascontiguousarray(block, np.float32), count), blocks)
     indices, distances = map(np.vstack, zip(*found, strict=True))
     return distances, indices
 
 
-def _labels(files: Labels, ids: Labels, images: int) -> TwoArrays:
+def _labels(files: Labels, ids: Labels, images: int) -> tuple[Array, Array]:
     files = np.full(images, "") if files is None else files
     ids = np.full(images, JUNK) if ids is None else ids
     return as_text(as_column(files, "files", images)), as_labels(ids, "ids", images)

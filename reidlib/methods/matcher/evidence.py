@@ -4,9 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array, triu
 
 from reidlib.checks.arrays import Array, Arrays
-from reidlib.data.grouping import group_means
+from reidlib.core.data import group_means
+from reidlib.engine.space import FeatureSpace
 from reidlib.methods.matcher.pairs import Pairs
-from reidlib.neighbours.space import FeatureSpace
 
 Evidence = Arrays  # a value for the whole pool, for each pair, or for each end of each pair
 

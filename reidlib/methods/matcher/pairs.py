@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array, places_within, spans
-from reidlib.work.threads import in_parallel
+from reidlib.engine.threads import in_parallel
 
 PAIRS_AT_ONCE = 2**14
 

@@ -4,11 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array, Arrays
-from reidlib.methods.steps.adaptation import adapt
-from reidlib.methods.steps.averaging import lists_of, mix, mixing, to_unit_length
-from reidlib.methods.steps.centring import centre, centre_cameras
-from reidlib.neighbours.graph import Graph
-from reidlib.work.devices import Device
+from reidlib.engine.devices import Device
+from reidlib.engine.neighbours import Graph
+from reidlib.methods.steps import adapt, centre, centre_cameras, lists_of, mix, mixing, to_unit_length
 
 LIFT = 2  # the squared height of the added axis, in variances of a typical axis
 FEWEST_AXES, MOST_AXES, IMAGES_PER_AXIS = 32, 512, 3  # with more axes, adaptation learns its pairs by heart

@@ -6,11 +6,11 @@ import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from reidlib.checks.arrays import Array, TwoArrays
+from reidlib.checks.arrays import Array
+from reidlib.core.comparison import Labelled
+from reidlib.core.scores import Scores
 from reidlib.report.figures.plots import MEAN_AP, NUDGE, bars, shaded_table
 from reidlib.report.style import canvas, described, finished, plain, series
-from reidlib.scoring.compare import Labelled
-from reidlib.scoring.scores import Scores
 
 MOST_CAMERAS = 16
 SHOWN_SHARE = 0.995  # of the wrong pairs, whose far tail would squeeze the rest
@@ -48,7 +48,7 @@ def distance_distributions(true: Array, false: Array, nearest_false: Array) -> F
     return finished(axes, "squared Euclidean distance", "pairs, %")
 
 
-def open_set_curves(curves: Mapping[str, TwoArrays]) -> Figure:
+def open_set_curves(curves: Mapping[str, tuple[Array, Array]]) -> Figure:
     """By label, the `.curve()` of what `pair_distances` gives."""
     axes = canvas()
     for number, (label, (false, true)) in enumerate(curves.items()):

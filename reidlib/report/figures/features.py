@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from reidlib.checks.arrays import Array, shuffled
 from reidlib.checks.labels import is_junk
-from reidlib.data.dataset import Split
+from reidlib.core.data import Split
 from reidlib.report.style import COLOURS, GREY, LESSON, canvas, described, finished, plain
 
 FAINTEST = 1e-12  # of the largest variance; below this there is only rounding

@@ -10,12 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from reidlib.checks.arrays import Array
+from reidlib.core.comparison import Labelled
+from reidlib.core.scores import Scores
+from reidlib.core.tuning import Sizes
+from reidlib.core.uncertainty import interval
 from reidlib.report.results.record import Result
 from reidlib.report.style import BLUE, COLOURS, COLUMN, GREY, ORANGE, PAGE, canvas, described, finished, plain, series
-from reidlib.scoring.compare import Labelled
-from reidlib.scoring.scores import Scores
-from reidlib.scoring.uncertainty import interval
-from reidlib.selection.sweep import Sizes
 
 MEAN_AP = "mAP (standard), %"
 MARKED_RANKS = np.array([1, 5, 10, 15, 20])

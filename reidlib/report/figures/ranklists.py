@@ -11,16 +11,15 @@ from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array, shuffled
 from reidlib.checks.limits import checked_sizes
-from reidlib.data.dataset import Split
+from reidlib.core.data import Split
+from reidlib.core.reranking import averaged, list_length, reciprocal_codes
+from reidlib.core.scores import Scores
+from reidlib.core.scoring import Relevance
+from reidlib.engine.neighbours import Graph, summing_to_one
+from reidlib.methods.method import Pool
 from reidlib.methods.pipeline import Pipeline
-from reidlib.methods.pool import Pool
-from reidlib.methods.rerankers.reciprocal import averaged, list_length, reciprocal_codes
-from reidlib.neighbours.graph import Graph
-from reidlib.neighbours.sparse import summing_to_one
 from reidlib.report.study import Study
 from reidlib.report.style import BLUE, COLUMN, GREY, ORANGE, PAGE, described, plain
-from reidlib.scoring.relevance import Relevance
-from reidlib.scoring.scores import Scores
 
 TALL, WIDE, GAP = 2.1, 0.86, 0.4  # an image's height and width, and the space after a query, in steps along a list
 LISTED = 10

@@ -4,6 +4,9 @@ import re
 from itertools import permutations
 from typing import Any
 
+from reidlib.core.comparison import with_interval
+from reidlib.core.scores import MEASURES, Scores, mean_of
+from reidlib.core.table import escape
 from reidlib.report import released
 from reidlib.report.results import original
 from reidlib.report.results.claims import FAILS, HOLDS, UNKNOWN, check_claims
@@ -11,9 +14,6 @@ from reidlib.report.results.findings import BASELINE, Findings
 from reidlib.report.results.headline import headline, leaders
 from reidlib.report.results.prose import comparison_phrase, formatted, in_mean_ap, seconds
 from reidlib.report.results.record import Texts
-from reidlib.scoring.compare import with_interval
-from reidlib.scoring.markup import escape
-from reidlib.scoring.scores import MEASURES, Scores, mean_of
 
 OTHER = "THEOTHER"  # stands for \theother, which escaping would spoil
 KEY = re.compile(r"[\w/. -]+", re.ASCII)  # any other name is still in the tables, but LaTeX could not look it up

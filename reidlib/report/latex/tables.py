@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+from reidlib.core.comparison import TESTED, Difference, percentages
+from reidlib.core.protocol import AP_KINDS
+from reidlib.core.scores import MEASURES, Scores, heading
+from reidlib.core.table import Table, escape
 from reidlib.report.results import original
 from reidlib.report.results.claims import check_claims
 from reidlib.report.results.findings import BASELINE, Findings, gap_bounds
 from reidlib.report.results.prose import seconds, size_of
-from reidlib.scoring.compare import TESTED, Difference, percentages
-from reidlib.scoring.markup import escape
-from reidlib.scoring.scores import AP_KINDS, MEASURES, Scores, heading
-from reidlib.scoring.table import Table
 
 SIGNS = {"better": " ▲", "worse": " ▼"}
 FEWER_MEASURES = {"results": ("rank1", "rank5", "rank10", "mAP"), "ablation": TESTED}

@@ -6,13 +6,13 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
-    "reidlib.matching.graph": "neighbours.graph",
-    "reidlib.matching.kmeans": "methods.kmeans",
-    "reidlib.matching.mahalanobis": "methods.metrics.mahalanobis",
+    "reidlib.matching.graph": "engine.neighbours",
+    "reidlib.matching.kmeans": "core.kmeans",
+    "reidlib.matching.mahalanobis": "core.metrics",
     "reidlib.matching.metrics": "methods.metrics",
-    "reidlib.matching.practice": "selection.validation",
-    "reidlib.matching.space": "neighbours.space",
-    "reidlib.matching.tuning": "selection.tuning",
+    "reidlib.matching.practice": "core.validation",
+    "reidlib.matching.space": "engine.space",
+    "reidlib.matching.tuning": "methods.tuning",
     "reidlib.report.facts": "report.released.helpers",
     "reidlib.report.findings": "report.results.findings",
     "reidlib.report.plots": "report.figures.plots",

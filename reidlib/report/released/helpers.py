@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from reidlib.checks.arrays import Array
-from reidlib.data.dataset import Dataset, Split
+from reidlib.core import validation
+from reidlib.core.data import Dataset, Split
+from reidlib.core.scores import Scores
 from reidlib.methods import metrics
-from reidlib.methods.pool import Pool
+from reidlib.methods.method import Pool
 from reidlib.report.results.findings import gap_interval  # noqa: F401
 from reidlib.report.study.analysis import *  # noqa: F403
-from reidlib.scoring.scores import Scores
-from reidlib.selection import validation
 
 
 def liveliest_features(split: Split) -> Array:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from reidlib.core.comparison import TESTED, with_interval
 from reidlib.report.results import original
 from reidlib.report.results.findings import BASELINE, Findings, gap_interval
 from reidlib.report.results.prose import comparison_phrase, points
-from reidlib.scoring.compare import TESTED, with_interval
 
 HOLDS, FAILS, UNKNOWN = "holds", "does not hold", "cannot tell on this data"
 NEGLIGIBLE = 0.01  # "no better" holds if a gain of this much is ruled out

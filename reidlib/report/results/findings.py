@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from reidlib.checks.errors import InputError
+from reidlib.core.comparison import TESTED, Comparison, Difference
+from reidlib.core.scores import Scores
+from reidlib.core.uncertainty import Interval, interval
 from reidlib.report import released
 from reidlib.report.results.prose import Differences, as_printed, points
 from reidlib.report.results.record import Pair, Record, records_in
-from reidlib.scoring.compare import TESTED, Comparison, Difference
-from reidlib.scoring.scores import Scores
-from reidlib.scoring.uncertainty import Interval, interval
 
 BASELINE = "euclidean"
 NO_GAIN = Difference("unclear", 0)

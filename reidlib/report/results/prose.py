@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reidlib.scoring.compare import TESTED, Comparison, Difference, signed_points
+from reidlib.core.comparison import TESTED, Comparison, Difference, signed_points
 
 Differences = dict[str, Difference]  # in top-1 and mAP
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from reidlib.checks.errors import InputError, reading
-from reidlib.data.files import replacing
+from reidlib.checks.files import replacing
+from reidlib.core.scores import Scores
+from reidlib.core.table import Json
+from reidlib.methods.storage import restore, store
 from reidlib.report import released
-from reidlib.scoring.markup import Json
-from reidlib.scoring.scores import Scores
-from reidlib.scoring.storage import restore, store
 
 FORMAT_VERSION = 3
 SAME_MAP = 5e-4  # two runs of one method differ by less

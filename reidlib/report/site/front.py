@@ -5,12 +5,11 @@ import warnings
 
 import numpy as np
 
-from reidlib.data.load import load
-from reidlib.data.photos import PhotoFolder
-from reidlib.data.synthetic import drawn_pedestrians
-from reidlib.explorer.html import render
-from reidlib.explorer.images import Images, Photos, described
-from reidlib.explorer.pages import write_rank_lists
+from reidlib.catalogue.pages import render, write_rank_lists
+from reidlib.catalogue.photos import PhotoFolder
+from reidlib.catalogue.pictures import Images, Photos, described
+from reidlib.core.synthetic import drawn_pedestrians
+from reidlib.formats.load import load
 from reidlib.methods.metrics import METRICS
 from reidlib.methods.rerankers import RERANKERS
 from reidlib.report.latex.pdf import has_tex

@@ -6,7 +6,7 @@ from bs4 import BeautifulSoup
 from nbconvert import HTMLExporter
 from traitlets.config import Config
 
-from reidlib.explorer.html import render
+from reidlib.catalogue.pages import render
 from reidlib.report.results.record import Texts
 
 TEMPLATES = Path(__file__).with_name("templates")

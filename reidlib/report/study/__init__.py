@@ -1,6 +1,6 @@
 """What notebooks call: `Study`, which has their data and records what they find, and a few measurements."""
 
-from reidlib.methods.kmeans import ClusterSearch
+from reidlib.core.kmeans import ClusterSearch
 from reidlib.report.study.analysis import (
     by_first_match,
     by_matches,

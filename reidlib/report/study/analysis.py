@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, TwoArrays
+from reidlib.checks.arrays import Array
 from reidlib.checks.labels import is_junk
-from reidlib.data.dataset import Dataset
-from reidlib.data.names import SPLITS
+from reidlib.checks.names import SPLITS
+from reidlib.core.data import Dataset
+from reidlib.core.scores import Scores
+from reidlib.core.scoring import Relevance
+from reidlib.methods.method import Pool
 from reidlib.methods.pipeline import Pipeline, run, why_not
-from reidlib.methods.pool import Pool
-from reidlib.scoring.relevance import Relevance
-from reidlib.scoring.scores import Scores
 
 FEWEST_TO_TIME = 4000  # images
 MOST_WRONG_PAIRS = 2_000_000
@@ -43,7 +43,7 @@ def distances_of(method: Pipeline | Iterable[Array], data: Dataset) -> Iterable[
     return run(method, Pool.of(data.query, data.gallery, data.train)) if isinstance(method, Pipeline) else method
 
 
-def correlations_and_spectrum(features: Array) -> TwoArrays:
+def correlations_and_spectrum(features: Array) -> tuple[Array, Array]:
     """The correlation of every pair of features that vary, and the variance on each principal axis, largest first."""
     covariance = np.atleast_2d(np.cov(features, rowvar=False))
     varies = np.ptp(features, axis=0) > 0
@@ -83,7 +83,7 @@ class PairDistances(NamedTuple):
         thresholds = self.false[np.minimum(rates * len(self.false), len(self.false) - 1).astype(int)]
         return np.sort(self.true).searchsorted(thresholds) / len(self.true)
 
-    def curve(self) -> TwoArrays:
+    def curve(self) -> tuple[Array, Array]:
         ten_pairs = 10 / len(self.false)  # fewer would measure no rate
         rates = np.geomspace(np.clip(ten_pairs, LOWEST_RATE, 0.1), 1, CURVE_POINTS)
         return rates, self.accepted(rates)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reidlib.checks.errors import InputError
-from reidlib.data.files import replacing
+from reidlib.checks.files import replacing
 
 
 class Choice(NamedTuple):

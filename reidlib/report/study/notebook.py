@@ -17,25 +17,25 @@ import pandas as pd
 from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
 
+from reidlib.catalogue.photos import PhotoFolder, open_photo
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, collected_warnings
-from reidlib.data.dataset import Dataset, Split, digest, distinct_splits
-from reidlib.data.files import replacing
-from reidlib.data.load import load
-from reidlib.data.photos import PhotoFolder, open_photo
-from reidlib.data.synthetic import drawn_pedestrians
+from reidlib.checks.files import replacing
+from reidlib.core.comparison import Comparison
+from reidlib.core.data import Dataset, Split, digest, distinct_splits
+from reidlib.core.protocol import Protocol
+from reidlib.core.scores import Scores
+from reidlib.core.synthetic import drawn_pedestrians
+from reidlib.core.validation import sample_people, score
+from reidlib.formats.load import load
+from reidlib.methods.method import Pool
 from reidlib.methods.pipeline import Pipeline, run, settings, why_not
-from reidlib.methods.pool import Pool
+from reidlib.methods.protocols import Scorer
 from reidlib.report import released, style
 from reidlib.report.results.prose import as_printed, comparison_phrase, formatted
 from reidlib.report.results.record import Pair, Record, Result, records_in
 from reidlib.report.study.analysis import census, distances_of
 from reidlib.report.study.choice import chosen, remember
-from reidlib.scoring.compare import Comparison
-from reidlib.scoring.evaluate import Scorer
-from reidlib.scoring.protocol import Protocol
-from reidlib.scoring.scores import Scores
-from reidlib.selection.validation import sample_people, score
 
 SAMPLE_ABOVE, SAMPLE_TO = 25_000, 12_000  # images
 TOP = 10

@@ -4,6 +4,10 @@ import json
 from pathlib import Path
 
 import reidlib
+from reidlib.core.comparison import TESTED
+from reidlib.core.scores import Scores
+from reidlib.core.table import Table, strict_json
+from reidlib.methods import storage
 from reidlib.report.latex.macros import macros
 from reidlib.report.latex.tables import all_tables
 from reidlib.report.results.claims import check_claims
@@ -11,11 +15,6 @@ from reidlib.report.results.findings import Findings
 from reidlib.report.results.headline import headline
 from reidlib.report.steps import versions
 from reidlib.report.study.notebook import Study
-from reidlib.scoring import storage
-from reidlib.scoring.compare import TESTED
-from reidlib.scoring.markup import strict_json
-from reidlib.scoring.scores import Scores
-from reidlib.scoring.table import Table
 
 FORMAT_VERSION = 1
 TIMED = "timed_"  # notes that differ from run to run

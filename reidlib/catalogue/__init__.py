@@ -1,0 +1,1 @@
+"""The toolkit for photographs: networks, names, groups and their pages."""

@@ -1,3 +1,0 @@
-"""What the first release's `reidlib` script starts."""
-
-from reidlib.commands.main import main as main

@@ -1,1 +1,0 @@
-"""Photographs to features. PyTorch, ONNX Runtime and Pillow are imported only for use."""

@@ -1,1 +1,0 @@
-"""The one neighbour search: tiles of distances, lists of the nearest, and the graph."""

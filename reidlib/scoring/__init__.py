@@ -1,1 +1,0 @@
-"""Distances to ranks, ranks to scores, and scores to intervals and verdicts."""

@@ -1,1 +1,0 @@
-"""Choosing settings and methods, without the identities of queries or gallery images."""

@@ -1,1 +1,0 @@
-"""Names for new images, and the chance that each is right, from a gallery of known individuals."""

@@ -1,0 +1,109 @@
+"""Which picture each image gets."""
+
+import base64
+import io
+import json
+import ntpath
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import reidlib
+from reidlib import Split
+from reidlib.catalogue import pictures as images
+from reidlib.catalogue.photos import PhotoFolder
+from reidlib.catalogue.pictures import Images, described
+
+HOSTILE = "</script><img src=x onerror=alert(1)> 李"
+
+
+def photograph(path, colour="red", size=(8, 8)):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", size, colour).save(path)
+
+
+def only_image(name):
+    return described(Images(Split([[0]], [1], files=[name]), PhotoFolder(Path("photos"))), Path("pages/a.html"))[0]
+
+
+def embedded(image):
+    return Image.open(io.BytesIO(base64.b64decode(image["picture"].partition(",")[2])))
+
+
+def links_on(page):
+    content = json.loads(re.search(r"pageContent = (.*);</script>", Path(page).read_text("utf-8"))[1])
+    return [[unquote(image["link"]) for image in split.values()] for split in content["splits"]]
+
+
+@pytest.fixture
+def two_weeks():
+    for week, features in ("known", [[0.0, 1]]), ("new", [[0.5, 1]]):
+        photograph(f"photos/{week}/IMG_0001.jpg")
+        np.savez(f"{week}.npz", features=features, files=["IMG_0001.jpg"])
+
+
+def test_two_images_of_one_name_each_get_their_own_picture(two_weeks, cli):
+    assert cli("search", "known.npz", "new.npz", "--html", "a.html", "--images", "photos")[0] == 0
+    assert links_on("a.html") == [["photos/new/IMG_0001.jpg"], ["photos/known/IMG_0001.jpg"]]
+
+
+def test_a_query_is_never_drawn_with_the_gallerys_picture(two_weeks, cli):
+    status, _, err = cli("search", "known.npz", "new.npz", "--html", "a.html", "--images", "photos/known")
+    assert status == 0
+    assert "both called IMG_0001.jpg" in err
+    assert links_on("a.html")[0] == [""]
+
+
+def test_nor_is_it_in_a_rank_list(two_weeks, cli):
+    queries, gallery = (Split([[x, 1.0]], [1], files=["IMG_0001.jpg"]) for x in (0, 1))
+    with pytest.warns(reidlib.InputWarning, match="their own image"):
+        reidlib.Dataset(queries, gallery).save("a.npz")
+    assert "both called IMG_0001.jpg" in cli("evaluate", "a.npz", "--html", "a.html", "--images", "photos/known")[2]
+    assert links_on("a.html") == [[""], [""]]
+
+
+def test_an_image_that_is_on_both_sides_keeps_its_picture(two_weeks, cli):
+    assert cli("search", "new.npz", "new.npz", "--html", "a.html", "--images", "photos/new")[0] == 0
+    assert links_on("a.html") == [["photos/new/IMG_0001.jpg"]] * 2
+
+
+def test_a_photograph_on_another_drive_is_linked_by_its_whole_address(monkeypatch):
+    photograph("photos/a b.jpg")
+    assert only_image("a b.jpg")["link"] == "../photos/a%20b.jpg"
+    monkeypatch.setattr(os.path, "relpath", lambda *_: ntpath.relpath(r"D:\photos", r"C:\pages"))
+    assert only_image("a b.jpg")["link"] == Path("photos/a b.jpg").resolve().as_uri()
+
+
+def test_a_picture_is_embedded_whole_and_a_format_that_browsers_lack_always_is(monkeypatch):
+    photograph("photos/wide.jpg", size=(1600, 400))
+    photograph("photos/thermal.tif")
+    assert embedded(only_image("wide.jpg")).size == (800, 200)
+    monkeypatch.setattr(images, "MOST_EMBEDDED", 0)
+    assert only_image("wide.jpg")["picture"] == only_image("thermal.tif")["link"] == ""
+    assert embedded(only_image("thermal.tif")).size == (8, 8)
+
+
+def test_a_missing_photograph_is_named_in_the_warning_and_on_the_page(desktop, cli):
+    photograph("photos/a.jpg")
+    Path("photos/b.jpg").write_text("damaged")
+    np.savez("a.npz", features=[[0], [1], [5]], ids=[1, 1, 2], files=["a.jpg", "b.jpg", "c.jpg"])
+    assert "2, such as b.jpg" in cli("evaluate", "a.npz", "--html", "a.html", "--images", "photos")[2]
+    desktop.visit("a.html")
+    assert desktop.text("#missing").startswith("No photograph for 2 images, such as b.jpg")
+
+
+@pytest.mark.parametrize("command", [["evaluate"], ["cluster"], ["search", "<i>.npz"]], ids=lambda words: words[0])
+def test_users_text_stays_text(desktop, cli, command):
+    files = [HOSTILE, "{{7*7}}", "__proto__", "d"]
+    np.savez("<i>.npz", features=[[0], [1], [5], [6]], ids=[HOSTILE, HOSTILE, "b", "b"], files=files)
+    assert cli(*command, "<i>.npz", "--html", "a.html")[0] == 0
+    desktop.visit("a.html")
+    assert any(title.startswith(f"{HOSTILE}, identity {HOSTILE}") for title in desktop.each(".photo", "title"))
+    desktop.press("j", "v")
+    assert desktop.each("dialog[open] figure")
+    assert desktop.each("img, i") == []

@@ -1,0 +1,40 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from reidlib import Dataset, Pipeline
+from reidlib.methods.storage import restore, store, summarise
+
+
+def results(small):
+    named = replace(small.gallery, ids=[f"person {n}" for n in small.gallery.ids], files=np.arange(180).astype(str))
+    strangers = replace(small, gallery=small.gallery[small.gallery.ids >= 8])
+    return [
+        Pipeline().evaluate(Dataset(named, named), top=3, own_camera_last=True),
+        Pipeline().evaluate(Dataset(named, named), "trapezoid", trials=3, open_set=True),
+        Pipeline().evaluate(strangers, open_set=True),
+    ]
+
+
+def test_scores_come_back_from_json_whole(small):
+    for scores in results(small):
+        restored = restore(json.loads(json.dumps(store(scores), allow_nan=False)))
+        np.testing.assert_equal(vars(restored), vars(scores))
+        assert restored.top.shape == scores.top.shape
+        np.testing.assert_equal(summarise(restored, True, True), summarise(scores, True, True))
+
+
+def test_what_the_first_release_stored_is_read():
+    scores = restore({"match_ranks": [1, 3], "matches": [2, 0], "gallery": 5, "query_ids": [7, 8], "ap": "standard"})
+    assert (scores.mean_ap, scores.skipped, scores.top.shape) == (pytest.approx(5 / 6), 1, (2, 0))
+
+
+def test_the_summary_can_give_every_kind_of_ap(small):
+    scores = Pipeline().evaluate(small)
+    assert not {"intervals", "mAP_trapezoid", "trials", "thresholds", "own_camera_last"} & summarise(scores).keys()
+    summary = summarise(scores, intervals=True, every_ap=True)
+    for key, kind in [("mAP", "standard"), ("mAP_trapezoid", "trapezoid"), ("mAP_eleven_point", "eleven-point")]:
+        assert summary[key] == scores.with_ap(kind).mean_ap
+        assert summary["intervals"][key] == scores.with_ap(kind).interval()
