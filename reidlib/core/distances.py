@@ -11,7 +11,9 @@ from reidlib.engine.blocks import RowBlocks
 from reidlib.methods.pipeline import Pipeline
 
 
-def distances(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None) -> Array:
+def distances(
+    query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None, as_given: bool = False
+) -> Array:
     """Squared Euclidean distances.
 
     Parameters
@@ -20,6 +22,8 @@ def distances(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any
         Without a gallery, the queries are one pool, and their own gallery.
     device : str, optional
         As for `Pipeline`.
+    as_given : bool, default False
+        Accept features that look like a slip, such as queries on another scale than the gallery.
 
     Returns
     -------
@@ -30,10 +34,12 @@ def distances(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any
     >>> reidlib.distances([[0, 0]], [[3, 4], [1, 0]])
     array([[25.,  1.]], dtype=float32)
     """
-    return Pipeline(device=device).distances(query, gallery)
+    return Pipeline(device=device).distances(query, gallery, as_given=as_given)
 
 
-def distance_blocks(query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None) -> RowBlocks:
+def distance_blocks(
+    query: ArrayLike, gallery: ArrayLike | None = None, *, device: Any = None, as_given: bool = False
+) -> RowBlocks:
     """`distances`, a block of query rows at a time. `evaluate` takes these in place of the matrix.
 
     Parameters
@@ -42,6 +48,8 @@ def distance_blocks(query: ArrayLike, gallery: ArrayLike | None = None, *, devic
         Without a gallery, the queries are one pool, and their own gallery.
     device : str, optional
         As for `Pipeline`.
+    as_given : bool, default False
+        Accept features that look like a slip, such as queries on another scale than the gallery.
 
     Returns
     -------
@@ -53,7 +61,7 @@ def distance_blocks(query: ArrayLike, gallery: ArrayLike | None = None, *, devic
     >>> reidlib.evaluate(blocks, query_ids=[7], gallery_ids=[7, 8]).mean_ap
     0.5
     """
-    return Pipeline(device=device).blocks(query, gallery)
+    return Pipeline(device=device).blocks(query, gallery, as_given=as_given)
 
 
 def rerank(
@@ -64,6 +72,7 @@ def rerank(
     lambda_value: float = 0.3,
     *,
     device: Any = None,
+    as_given: bool = False,
 ) -> Array:
     """k-reciprocal re-ranked distances (Zhong et al., CVPR 2017), as the authors' Python release computes them.
 
@@ -82,6 +91,8 @@ def rerank(
         The weight of the original distance, against the Jaccard distance.
     device : str, optional
         As for `Pipeline`.
+    as_given : bool, default False
+        Accept features that look like a slip, such as queries on another scale than the gallery.
 
     Returns
     -------
@@ -98,7 +109,7 @@ def rerank(
     array([[4, 0, 1, 5, 2, 3]])
     """
     pipeline = Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value, device=device)
-    return pipeline.distances(query, gallery)
+    return pipeline.distances(query, gallery, as_given=as_given)
 
 
 def rerank_blocks(
@@ -109,6 +120,7 @@ def rerank_blocks(
     lambda_value: float = 0.3,
     *,
     device: Any = None,
+    as_given: bool = False,
 ) -> RowBlocks:
     """`rerank`, a block of query rows at a time. `evaluate` takes these in place of the matrix.
 
@@ -120,6 +132,8 @@ def rerank_blocks(
         As for `rerank`.
     device : str, optional
         As for `Pipeline`.
+    as_given : bool, default False
+        Accept features that look like a slip, such as queries on another scale than the gallery.
 
     Returns
     -------
@@ -133,4 +147,4 @@ def rerank_blocks(
     200
     """
     pipeline = Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value, device=device)
-    return pipeline.blocks(query, gallery)
+    return pipeline.blocks(query, gallery, as_given=as_given)

@@ -102,12 +102,24 @@ def sample_people(splits: list[Split], images: int) -> list[Split]:
     ]
 
 
+def identity_folds(ids: Array, folds: int) -> Array:
+    """Each image's fold, from 0, so that a whole identity is held out at a time. Junk is in none, and gets −1.
+
+    The draw is random, but always the same. The folds' numbers of identities differ by at most one.
+    """
+    labelled = ~is_junk(ids)
+    identities, identity = np.unique(ids[labelled], return_inverse=True)
+    place = shuffled(len(identities)).argsort()[identity]  # of each image's identity, in a random order
+    fold = np.full(len(ids), -1)
+    fold[labelled] = (place * folds + folds - 1) // max(len(identities), 1)
+    return fold
+
+
 def training_half(ids: Array) -> Array:
-    """Whether each image is of a training individual. The draw is always the same, and never takes junk."""
-    individuals = np.unique(ids[~is_junk(ids)])
-    if len(individuals) < FEWEST_INDIVIDUALS:
+    """Whether each image is in the first of two `identity_folds`, which trains where there is no training set."""
+    if len(np.unique(ids[~is_junk(ids)])) < FEWEST_INDIVIDUALS:
         raise InputError(f"learning needs a training set, or at least {FEWEST_INDIVIDUALS} labelled individuals")
-    return np.isin(ids, shuffled(individuals)[: len(individuals) // 2])
+    return identity_folds(ids, 2) == 0
 
 
 def held_out(data: Dataset) -> tuple[Dataset, Array]:

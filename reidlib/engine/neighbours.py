@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from reidlib.checks.arrays import TINIEST, Array, spans
+from reidlib.checks.arrays import TINIEST, Array, places_within, spans
 from reidlib.checks.labels import Column
 from reidlib.engine.blocks import Blocks
 from reidlib.engine.devices import HOST, Device
@@ -62,11 +62,19 @@ def ordered(indices: Array, distances: Array) -> Neighbours:
 
 
 def nearest_columns(distances: Array, count: int) -> Neighbours:
-    """The `count` nearest columns of each row."""
-    rows, columns = distances.shape
-    shortlist = Shortlist(rows, min(count, columns))
-    offer([shortlist], Tile(distances, slice(0, rows), slice(0, columns)))
-    return shortlist.neighbours()
+    """The `count` nearest columns of each row of floats. Ties go to the earlier column, and +∞ is never listed."""
+    shape = len(distances), min(count, distances.shape[1])
+    nearest = Neighbours(np.full(shape, -1, np.int32), np.full(shape, np.inf, distances.dtype))
+    if not nearest.indices.size:
+        return nearest
+    limit = np.minimum(_bound(distances, shape[1], HOST), np.finfo(distances.dtype).max)
+    row, column = np.divmod(HOST.true_places(distances <= limit[:, None]), distances.shape[1])
+    column = column[np.lexsort((distances[row, column], row))]
+    place = places_within(np.bincount(row))
+    row, column, place = row[place < count], column[place < count], place[place < count]
+    nearest.indices[row, place] = column
+    nearest.distances[row, place] = distances[row, column]
+    return nearest
 
 
 class Tile(NamedTuple):

@@ -31,7 +31,13 @@ ROUNDING = 1e-6  # of float32 sums, below which a distance is 0
 
 
 def jaccard(
-    features: ArrayLike, k1: int = 20, k2: int = 6, max_distance: float = 0.8, *, device: Any = None
+    features: ArrayLike,
+    k1: int = 20,
+    k2: int = 6,
+    max_distance: float = 0.8,
+    *,
+    device: Any = None,
+    as_given: bool = False,
 ) -> csr_array:
     """`rerank`'s distance at λ = 0 between all images of one pool, each taken once. Memory is linear in the images.
 
@@ -46,6 +52,8 @@ def jaccard(
         Farther pairs are left out. Most pairs are at exactly 1, so 1 stores them all.
     device : str, optional
         As for `Pipeline`.
+    as_given : bool, default False
+        Accept features that look like a slip, such as queries on another scale than the gallery.
 
     Returns
     -------
@@ -59,7 +67,7 @@ def jaccard(
     >>> DBSCAN(eps=0.6, min_samples=2, metric="precomputed").fit_predict(sparse)
     array([0, 0, 0, 1, 1, 1])
     """
-    pool = Pool.checked(features, device=named(device))
+    pool = Pool.checked(features, device=named(device), as_given=as_given)
     max_distance = as_share(max_distance, "max_distance")
     k1, k2 = checked_sizes(k1, k2, len(pool))
     if max_distance == 1:

@@ -154,6 +154,8 @@ class Pipeline:
         query_cameras: Labels = None,
         gallery_cameras: Labels = None,
         train: Split | None = None,
+        *,
+        as_given: bool = False,
     ) -> Array:
         """The distances that this method gives. It takes no identities but the training set's.
 
@@ -163,6 +165,8 @@ class Pipeline:
             Without a gallery, the queries are one pool, and their own gallery.
         query_cameras, gallery_cameras : arrays of shape (queries,) and (gallery,), optional
         train : Split, optional
+        as_given : bool, default False
+            Accept features that look like a slip, such as queries on another scale than the gallery.
 
         Returns
         -------
@@ -173,7 +177,7 @@ class Pipeline:
         >>> reidlib.Pipeline(metric="cosine").distances([[1, 0]], [[5, 0], [0, 1]])
         array([[0., 2.]], dtype=float32)
         """
-        pool = Pool.checked(query, gallery, query_cameras, gallery_cameras, train)
+        pool = Pool.checked(query, gallery, query_cameras, gallery_cameras, train, as_given=as_given)
         streams = ".blocks, reidlib.distance_blocks or reidlib.rerank_blocks"
         return stacked(lambda: run(self, pool), pool.queries, len(pool.gallery), streams)
 
@@ -184,9 +188,11 @@ class Pipeline:
         query_cameras: Labels = None,
         gallery_cameras: Labels = None,
         train: Split | None = None,
+        *,
+        as_given: bool = False,
     ) -> RowBlocks:
         """`distances`, as an iterator over blocks of query rows. `evaluate` takes these in place of the matrix."""
-        return run(self, Pool.checked(query, gallery, query_cameras, gallery_cameras, train))
+        return run(self, Pool.checked(query, gallery, query_cameras, gallery_cameras, train, as_given=as_given))
 
     def evaluate(
         self,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from reidlib.checks.arrays import as_count
+from reidlib.checks.audit import audit_features
 from reidlib.checks.errors import InputError
 from reidlib.checks.limits import checked_sizes
 from reidlib.core.data import Dataset, Split
@@ -22,7 +23,12 @@ HARDENING_SEEDS = range(3)
 
 
 def tune(
-    validation: Split, gallery: Split | None = None, *, grid: Sequence | None = None, device: Any = None
+    validation: Split,
+    gallery: Split | None = None,
+    *,
+    grid: Sequence | None = None,
+    device: Any = None,
+    as_given: bool = False,
 ) -> Tuning:
     """Choose k1, k2 and λ for `rerank` on labelled images. Give it other people than those that you will test on.
 
@@ -39,6 +45,8 @@ def tune(
         The values of k1, and of k2. By default up to 30 and 10, or further if people have over ten images each.
     device : str, optional
         As for `Pipeline`.
+    as_given : bool, default False
+        Accept features that look like a slip, such as queries on another scale than the gallery.
 
     Returns
     -------
@@ -55,6 +63,7 @@ def tune(
     if not isinstance(validation, Split):
         raise InputError("tune takes a Split, such as data.train or reidlib.Split(features, ids, cameras)")
     data = Dataset(validation, gallery or validation)
+    audit_features({"query": data.query.features, "gallery": data.gallery.features}, as_given)
     reason = None if gallery else why_not(data.query)
     if reason:
         raise InputError(reason)

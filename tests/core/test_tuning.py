@@ -101,3 +101,17 @@ def test_tune_calls_a_tie_a_tie_and_takes_the_middling_setting():
 def test_tune_refuses_in_one_line(small, arguments, cause):
     with pytest.raises(reidlib.InputError, match=cause):
         reidlib.tune(**arguments(small))
+
+
+@pytest.mark.parametrize(("people", "folds"), [(4, 2), (7, 2), (10, 10), (23, 10)])
+def test_folds_hold_out_whole_identities_evenly_and_never_junk(people, folds):
+    ids = np.append(np.arange(people).repeat(3), [-1, -1])
+    fold = validation.identity_folds(ids, folds)
+    assert fold[-2:].tolist() == [-1, -1]
+    by_person = fold[:-2].reshape(people, 3)
+    assert (by_person == by_person[:, :1]).all()
+    sizes = np.bincount(by_person[:, 0])
+    assert len(sizes) == folds
+    assert np.ptp(sizes) <= 1
+    drawn = np.random.default_rng(0).permutation(people)[: people // 2]
+    assert validation.training_half(ids).tolist() == np.isin(ids, drawn).tolist()

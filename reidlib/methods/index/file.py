@@ -52,6 +52,7 @@ def write_index(path: Path, index: Any, last_seen: list[int] | None) -> list[int
         "ids": index.ids.tolist(),
         "learnt_from_gallery": index.learnt_from_gallery,
         "made_by": index.made_by,
+        "as_given": bool(index.as_given),
     }
     arrays: Arrays = {
         VERSION_KEY: FORMAT_VERSION,
@@ -112,6 +113,7 @@ def read_index(path: Path) -> Arrays:
             "ids": as_labels(about["ids"], "ids"),
             "learnt_from_gallery": about.get("learnt_from_gallery"),  # this and the next are not in the earliest files
             "made_by": about.get("made_by"),
+            "as_given": about.get("as_given", False),
         }
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array, as_array, as_count, as_features, as_text, require_same_width
-from reidlib.checks.audit import warn_of_unequal_scales
+from reidlib.checks.audit import audit_features
 from reidlib.checks.files import FilePath
 from reidlib.checks.labels import JUNK, Labels, as_column, as_labels
 from reidlib.checks.limits import require_memory
@@ -54,6 +54,9 @@ class GalleryIndex:
         network, and refuses another's.
     device : str, optional
         As for `Pipeline`.
+    as_given : bool, default False
+        Accept features that look like a slip, such as queries on another scale than the gallery.
+        It holds for later queries too.
 
     Examples
     --------
@@ -78,10 +81,12 @@ class GalleryIndex:
         ids: Labels = None,
         made_by: Any = None,
         device: Any = None,
+        as_given: bool = False,
     ) -> None:
         settings = checked_settings(k1, k2, lambda_value)
         features = as_features(gallery, "gallery")
-        train = Pool.checked(features, train=train).train
+        train = Pool.checked(features, train=train, as_given=as_given).train
+        self.as_given = as_given
         learns = not isinstance(metric, str) or metrics.entry(metric).needs
         self.metric = metrics.fit_metric(metric, train) if learns else metric
         self.sample = features[:: len(features) // SAMPLE_ROWS + 1].copy()
@@ -145,7 +150,7 @@ class GalleryIndex:
         """Checked features, under the metric."""
         features = as_features(np.atleast_2d(as_array(given, f"{name} features")), name)
         require_same_width(**{name: features}, gallery=self.sample)
-        warn_of_unequal_scales(**{name: features}, gallery=self.sample)
+        audit_features({name: features, "gallery": self.sample}, self.as_given)
         if isinstance(self.metric, str):
             return metrics.mapped(self.metric, Pool([features], len(features), 0))
         return metrics.transformed(self.metric, features)
