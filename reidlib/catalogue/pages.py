@@ -40,7 +40,14 @@ def in_words(pipeline: Pipeline) -> str:
 
 
 def write_rank_lists(
-    path: Path, name: str, data: Dataset, results: Labelled, photos: Photos, report: Path | None = None
+    path: Path,
+    name: str,
+    data: Dataset,
+    results: Labelled,
+    photos: Photos,
+    report: Path | None = None,
+    *,
+    warnings: Sequence[str] = (),
 ) -> None:
     """The first of `results` is the baseline. All must have kept their top gallery rows.
 
@@ -53,7 +60,7 @@ def write_rank_lists(
     title = f"Rank lists of {name}" + (" (synthetic data)" if data.synthetic else "")
     summary = f"{baseline.summary} AP is the {baseline.ap} kind."
     methods = [_ranking(label, scores, data) for label, scores in results.items()]
-    _write(path, title, summary, kind="rank-lists", splits=splits, methods=methods, inReport=bool(report))
+    _write(path, title, summary, warnings, kind="rank-lists", splits=splits, methods=methods, inReport=bool(report))
 
 
 def _ranking(label: str, scores: Any, data: Dataset) -> dict:
@@ -112,9 +119,9 @@ def write_groups(
     _write(path, title, summary, kind="groups", key=key, splits=splits, labels=labels, likeliest=likeliest, known=known)
 
 
-def _write(path: Path, title: str, summary: str, **content: Any) -> None:
+def _write(path: Path, title: str, summary: str, warnings: Sequence[str] = (), **content: Any) -> None:
     """The page's script reads `content`."""
-    render(path, TEMPLATES / "explorer.html", title=title, summary=summary, content=content)
+    render(path, TEMPLATES / "explorer.html", title=title, summary=summary, warnings=warnings, content=content)
 
 
 TEMPLATES = Path(__file__).with_name("templates")

@@ -16,6 +16,7 @@ from reidlib.checks.labels import is_junk
 from reidlib.checks.limits import require_memory
 from reidlib.commands.flags import method_settings
 from reidlib.commands.output import deliver, names_of, print_json, tell
+from reidlib.commands.unlabelled import TOP
 from reidlib.core.data import Split
 from reidlib.engine.devices import named
 from reidlib.engine.space import FeatureSpace
@@ -25,7 +26,6 @@ from reidlib.methods.index.gallery import GalleryIndex, nearest_in
 from reidlib.methods.method import Pool
 from reidlib.methods.pipeline import Pipeline, prepared, run, unit_of, why_not
 
-TOP = 10
 BYTES_PER_HIT = 500
 LISTED_CHARACTERS = 300  # of the names of the queries without a hit
 

@@ -9,6 +9,7 @@ from reidlib.commands.flags import Add, add_network_flags, add_page_flags, file_
 from reidlib.commands.photographs import is_photographs, read_source
 from reidlib.core.data import Dataset
 
+TOP = 10  # matches that are listed for each query, unless --top says otherwise
 SOURCE_HELP = "a bare .npy, any layout that evaluate reads, or photographs (which need the embed extra)"
 
 
