@@ -12,12 +12,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from threading import current_thread, main_thread
+from typing import Any
 
 from reidlib.checks.errors import InputError, reading
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 FilePath = str | os.PathLike[str]
+Networks = list[dict[str, Any]]  # as in `Dataset.made_by`
 
 _waiting: ContextVar[dict] = ContextVar("each scratch file, and the file that it will replace")
 
@@ -119,6 +121,22 @@ def path_from(folder: Path, path: str | Path) -> str:
         return Path(os.path.relpath(path, folder.resolve())).as_posix()
     except ValueError:
         return str(Path(path).absolute())
+
+
+def paths_relative(made_by: Networks | None, file: Path) -> Networks | None:
+    """The records as `file` should store them: an absolute path would give away the user's folders."""
+    return _with_paths(made_by, lambda path: path_from(file.parent, path))
+
+
+def paths_absolute(made_by: Networks | None, file: Path) -> Networks | None:
+    """The reverse of `paths_relative`. An absolute path, as earlier releases stored, stays as it is."""
+    return _with_paths(made_by, lambda path: os.path.normpath(file.parent.resolve() / path))
+
+
+def _with_paths(made_by: Networks | None, change: Callable[[str], str]) -> Networks | None:
+    if not isinstance(made_by, list) or not all(isinstance(record, dict) for record in made_by):
+        return made_by
+    return [record | {"file": change(record["file"])} if record.get("file") else record for record in made_by]
 
 
 def hash_of(path: Path) -> str:

@@ -1,13 +1,16 @@
-"""The table of file formats. Each file is a container of named arrays; `data/names.py` says what they mean."""
+"""Opening a file of any format as a container of named arrays. `checks/names.py` says what the names mean.
+
+A reader first gives only each array's shape, so that its size can be checked before any memory is spent on it.
+`READERS`, at the end, has the reader for each suffix.
+"""
 
 import json
 import math
 import re
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +21,18 @@ from reidlib.checks.errors import InputError, reading
 from reidlib.checks.limits import MAX_BYTES, check_declared, check_file_size, require_memory
 
 MOST_LISTED = 12
-PICKLES = (".pth", ".pt", ".pkl", ".pickle", ".joblib")
+ARRAY_SUFFIXES = (".npz", ".npy", ".mat", ".h5", ".hdf5", ".safetensors")
+PYTORCH_SUFFIXES = (".pth", ".pt", ".pkl")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+PICKLES = (*PYTORCH_SUFFIXES, ".pickle", ".joblib")
 CONVERT = (
     "in your own script, convert it with reidlib.Dataset.from_arrays(query_features=..., query_ids=..., "
     'query_cameras=..., gallery_features=..., gallery_ids=..., gallery_cameras=..., save_to="features.npz")'
 )
 
-OPENING = re.compile(r"\s*\[\s*(?=\[\s*[^\[\s])")
+NUMBERS_ONLY = re.compile(r'(?=.*\d)(?:[-+.,;"\s\de]|inf(?:inity)?|nan)++', re.IGNORECASE)
+FEWEST_HEADINGS = 8  # a shorter row may be 0, 1, 2 … by chance
+OPENING = re.compile(r"\s*\[\s*(?=\[\s*[^\[\s])")  # of a JSON list of flat lists
 COMMA = re.compile(r"\s*,\s*")
 
 
@@ -44,22 +52,11 @@ class Stored(NamedTuple):
 Container = dict[str, Stored]
 
 
-# For each suffix, the function here that opens such a file. It is imported only for use.
-READERS = {
-    ".npz": "containers:read_npz",
-    ".npy": "containers:read_npy",
-    ".mat": "matlab:read_mat",
-    ".h5": "matlab:read_hdf5",
-    ".hdf5": "matlab:read_hdf5",
-    ".safetensors": "containers:read_safetensors",
-    ".csv": "spreadsheet:read_csv",
-    ".json": "containers:read_json",
-}
-ARRAY_SUFFIXES = READERS.keys() - {".csv", ".json"}
-
-
 def contents(path: Path, suffix: str | None = None, limited: bool = True) -> Container:
-    """An array's size is checked before it is read, if not `limited` only against memory. Faults name the file."""
+    """The file's arrays, by the reader of its own suffix or of the one given. Any refusal names the file.
+
+    Each array is checked before it is read: against the free memory and, if `limited`, the package's limits.
+    """
 
     def read(name: str, array: Stored) -> Array:
         with reading(path):
@@ -74,7 +71,7 @@ def contents(path: Path, suffix: str | None = None, limited: bool = True) -> Con
             known = f"not a folder or one of {', '.join(READERS)}"
             cause = "a pickle, which is unsafe to load" if suffix in PICKLES else known
             raise InputError(f"not a known layout, as it is {cause}; {CONVERT}")
-        stored = resolve_name(f"reidlib.formats.{READERS[suffix]}")(path)
+        stored = READERS[suffix](path)
     return {name: array._replace(read=partial(read, name, array)) for name, array in stored.items()}
 
 
@@ -169,3 +166,71 @@ def read_json(path: Path) -> Container:
     if text[position:].strip() != "]":
         raise InputError(f"the list breaks off after {len(rows):,} rows; is the file truncated?")
     return in_memory(features=np.stack(rows))
+
+
+def read_text(path: Path) -> Container:
+    """A matrix, if the first line has only numbers; otherwise a table of the images."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        first = next(_lines_of_values(file), "")
+    if NUMBERS_ONLY.fullmatch(first):
+        return in_memory(**{path.stem: _read_matrix(path, first)})
+    from reidlib.formats.spreadsheet import read_csv
+
+    return read_csv(path)
+
+
+def _read_matrix(path: Path, first_line: str) -> Array:
+    check_file_size(path.stat().st_size, MAX_BYTES)
+    delimiter = next((sign for sign in "\t;," if sign in first_line), None)  # None is any white space
+    advice = "a matrix as text has only numbers, with decimal points, and no headings for its rows or columns"
+    with path.open(encoding="utf-8-sig") as file:
+        try:
+            matrix = np.loadtxt(_lines_of_values(file), delimiter=delimiter, quotechar='"', ndmin=2)
+        except ValueError as error:
+            raise InputError(f"{str(error).partition(';')[0].rstrip('.')}; {advice}") from None
+    columns = matrix.shape[1]
+    if columns >= FEWEST_HEADINGS and np.array_equal(matrix[0], np.arange(columns)):  # as pandas writes by default
+        raise InputError(f"its first row counts the columns from 0; {advice}")
+    return matrix
+
+
+def _lines_of_values(lines: Iterable[str]) -> Iterator[str]:
+    """Without comments, empty rows, or the delimiter that a loop prints after each row's last number."""
+    for line in lines:
+        values = line.rstrip(",; \t\r\n")
+        if values and not values.startswith("#"):
+            yield values
+
+
+# These readers' libraries are slow to import, or optional.
+
+
+def read_mat(path: Path) -> Container:
+    from reidlib.formats import matlab
+
+    return matlab.read_mat(path)
+
+
+def read_hdf5(path: Path) -> Container:
+    from reidlib.formats import matlab
+
+    return matlab.read_hdf5(path)
+
+
+def read_pytorch(path: Path) -> Container:
+    from reidlib.formats import pytorch
+
+    return pytorch.read_pytorch(path)
+
+
+READERS: dict[str, Callable[[Path], Container]] = {
+    ".npz": read_npz,
+    ".npy": read_npy,
+    ".mat": read_mat,
+    ".h5": read_hdf5,
+    ".hdf5": read_hdf5,
+    ".safetensors": read_safetensors,
+    **dict.fromkeys(PYTORCH_SUFFIXES, read_pytorch),
+    **dict.fromkeys(TEXT_SUFFIXES, read_text),
+    ".json": read_json,
+}

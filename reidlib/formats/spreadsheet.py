@@ -102,7 +102,10 @@ def _find_header(text: str) -> tuple[str, int, list[str]]:
                 rank = "ids" in keys, len(COLUMNS) if {"split", "ids"} <= keys else len(keys)
                 found.append((rank, (delimiter, reader.line_num, [cell.strip() for cell in row])))
     if not found:
-        raise InputError(f"none of the first {HEADER_WITHIN} lines is a header with a column such as id, pid or file")
+        raise InputError(
+            f"none of the first {HEADER_WITHIN} lines is a header with a column such as id, pid or file "
+            "(and a matrix of distances must have numbers only)"
+        )
     return max(found, key=lambda candidate: candidate[0])[1]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from reidlib.checks.arrays import Array, Arrays, as_count, as_share, as_text
 from reidlib.checks.errors import InputError, reading
-from reidlib.checks.files import replacing
+from reidlib.checks.files import paths_absolute, paths_relative, replacing
 from reidlib.checks.labels import as_labels
 from reidlib.checks.limits import require_memory
 from reidlib.engine.neighbours import Neighbours
@@ -51,7 +51,7 @@ def write_index(path: Path, index: Any, last_seen: list[int] | None) -> list[int
         "files": index.files.tolist(),
         "ids": index.ids.tolist(),
         "learnt_from_gallery": index.learnt_from_gallery,
-        "made_by": index.made_by,
+        "made_by": paths_relative(index.made_by, path),
         "as_given": bool(index.as_given),
     }
     arrays: Arrays = {
@@ -112,7 +112,7 @@ def read_index(path: Path) -> Arrays:
             "files": as_text(about["files"]),
             "ids": as_labels(about["ids"], "ids"),
             "learnt_from_gallery": about.get("learnt_from_gallery"),  # this and the next are not in the earliest files
-            "made_by": about.get("made_by"),
+            "made_by": paths_absolute(about.get("made_by"), path.resolve()),
             "as_given": about.get("as_given", False),
         }
 
