@@ -43,6 +43,7 @@ from reidlib.methods.main_table import MainTable, compare_runs
 from reidlib.methods.pipeline import Pipeline
 from reidlib.methods.probabilities import probabilities
 from reidlib.methods.protocols import evaluate
+from reidlib.methods.trials import join_splits
 from reidlib.methods.tuning import Tuning, tune
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ __all__ = [
     "evaluate",
     "identify",
     "jaccard",
+    "join_splits",
     "load",
     "probabilities",
     "rerank",

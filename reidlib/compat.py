@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array, as_count, as_matrix, as_share
-from reidlib.checks.errors import InputError, warn
+from reidlib.checks.audit import Audit, pool_given_twice
+from reidlib.checks.errors import InputError
 from reidlib.checks.limits import checked_sizes
 from reidlib.core.data import labelled_splits
 from reidlib.core.distances import distances, rerank
 from reidlib.core.reranking import reranked
 from reidlib.engine.blocks import stacked
 from reidlib.engine.space import GivenDistances
-from reidlib.methods.pipeline import TWICE
-from reidlib.methods.protocols import Scorer, single_shot_cmc
+from reidlib.methods.protocols import Scorer
+from reidlib.methods.trials import single_shot_cmc
 
 __all__ = ["evaluate_rank", "re_ranking"]
 
@@ -37,7 +38,8 @@ def re_ranking(*arguments: Any, **keywords: Any) -> Array:
 
         re_ranking(probFea, galFea, k1=20, k2=6, lambda_value=0.3)
 
-    Both also take `local_distmat` and `only_local`.
+    Both also take `local_distmat` and `only_local`. The second takes Zhong's `MemorySave` and `Minibatch`, which
+    change nothing, as memory is always spared.
 
     Parameters
     ----------
@@ -50,6 +52,8 @@ def re_ranking(*arguments: Any, **keywords: Any) -> Array:
         Symmetric, and added to the squared distances.
     only_local : bool, default False
         Use `local_distmat` in their place.
+    as_given : bool, default False
+        Odd input is meant. What would be refused only draws a warning.
 
     Returns
     -------
@@ -77,6 +81,8 @@ def _from_distances(
     lambda_value: float = 0.3,
     local_distmat: ArrayLike | None = None,
     only_local: bool = False,
+    *,
+    as_given: bool = False,
 ) -> Array:
     space = GivenDistances(q_g_dist, q_q_dist, g_g_dist)
     (among_queries, across), (_, among_gallery) = space.parts
@@ -92,7 +98,7 @@ def _from_distances(
     elif only_local:
         raise InputError("only_local needs local_distmat")
     if space.queries > 1 and np.array_equal(across, among_queries) and np.array_equal(across, among_gallery):
-        warn(TWICE)
+        pool_given_twice(Audit(as_given))
     settings = *checked_sizes(k1, k2, space.size), as_share(lambda_value, "lambda")
     result = stacked(lambda: reranked(space, *settings), space.queries, across.shape[1], "reidlib.rerank_blocks")
     if space.has_infinity:
@@ -108,12 +114,18 @@ def _from_features(
     lambda_value: float = 0.3,
     local_distmat: ArrayLike | None = None,
     only_local: bool = False,
+    MemorySave: bool = False,
+    Minibatch: int = 2000,
+    *,
+    as_given: bool = False,
 ) -> Array:
+    if isinstance(local_distmat, bool):  # Zhong's own has MemorySave and Minibatch in these two places
+        local_distmat, only_local = None, False
     if local_distmat is None and not only_local:
-        return rerank(probFea, galFea, k1, k2, lambda_value)
-    across = np.sqrt(distances(probFea, galFea))
-    queries, gallery = np.sqrt(distances(probFea, probFea)), np.sqrt(distances(galFea, galFea))
-    return _from_distances(across, queries, gallery, k1, k2, lambda_value, local_distmat, only_local)
+        return rerank(probFea, galFea, k1, k2, lambda_value, as_given=as_given)
+    pairs = (probFea, galFea), (probFea, probFea), (galFea, galFea)
+    across, queries, gallery = (np.sqrt(distances(*pair, as_given=as_given)) for pair in pairs)
+    return _from_distances(across, queries, gallery, k1, k2, lambda_value, local_distmat, only_local, as_given=as_given)
 
 
 re_ranking.__signature__ = signature(_from_distances)  # type: ignore[attr-defined]
@@ -130,13 +142,14 @@ def evaluate_rank(
     use_cython: bool = True,
     *,
     seed: int = 0,
+    as_given: bool = False,
 ) -> tuple[Array, float]:
     """The CMC curve and standard mAP. Unlike torchreid, identity −1 is ignored.
 
     Parameters
     ----------
     distmat : array of shape (queries, gallery)
-        +∞ ranks last. Similarities, which put the true matches last, draw a warning.
+        +∞ ranks last. Similarities, which put the true matches last, are refused.
     q_pids, g_pids, q_camids, g_camids : arrays of shape (queries,) or (gallery,)
     max_rank : int, default 50
     use_metric_cuhk03 : bool, default False
@@ -145,6 +158,8 @@ def evaluate_rank(
         Has no effect.
     seed : int, default 0
         Of those galleries.
+    as_given : bool, default False
+        As for `re_ranking`.
 
     Returns
     -------
@@ -156,7 +171,9 @@ def evaluate_rank(
     >>> reidlib.compat.evaluate_rank([[0.1, 0.2]], [7], [3, 7], [1], [2, 2])
     (array([0., 1.], dtype=float32), 0.5)
     """
-    scorer = Scorer(*labelled_splits({"ids": q_pids, "cameras": q_camids}, {"ids": g_pids, "cameras": g_camids}))
+    audit = Audit(as_given)
+    query, gallery = labelled_splits({"ids": q_pids, "cameras": q_camids}, {"ids": g_pids, "cameras": g_camids}, audit)
+    scorer = Scorer(query, gallery, audit=audit)
     distmat = as_matrix(distmat, "the distances")
     scores = scorer.score(distmat)
     max_rank = min(as_count(max_rank, "max_rank"), distmat.shape[1])

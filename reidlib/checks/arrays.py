@@ -18,6 +18,9 @@ LARGEST_FEATURE = 1e15
 MAX_DIMENSIONS = 65_536
 TINIEST = np.finfo(np.float32).tiny
 HARMLESS_PADDING = 2**22  # characters
+# How far apart two rows of one image may lie, as a share of the typical distance.
+ROUNDED, EMBEDDED_AGAIN = 7e-4, 0.05
+PROBES, MOST_STEPS = 8, 32
 
 
 def as_array(values: Any, name: str) -> Array:
@@ -33,6 +36,16 @@ def as_array(values: Any, name: str) -> Array:
         raise InputError(f"{name}: the rows differ in length") from None
     except (TypeError, RuntimeError) as error:
         raise InputError(f"{name}: NumPy cannot read this ({error})") from None
+
+
+def unbatched(values: Any, axes: int) -> Any:
+    """A list of batches, as a loop over a data loader gathers them, as one array of at least so many axes."""
+    if not isinstance(values, list | tuple) or not values or as_array(values[0], "the first row").ndim < axes:
+        return values
+    try:
+        return np.concatenate([as_array(batch, "a batch") for batch in values])
+    except ValueError:
+        raise InputError("the batches differ in their number of dimensions") from None
 
 
 def as_text(values: Any) -> Array:
@@ -78,6 +91,11 @@ def as_features(values: ArrayLike, split: str) -> Array:
     matrix = as_array(values, name)
     if matrix.ndim > 2 and matrix.size and max(matrix.shape[1:]) == matrix[0].size:
         matrix = matrix.reshape(len(matrix), -1)  # (N, 1, D) or (N, D, 1, 1), as networks return them
+    if matrix.ndim > 2 and matrix.size:
+        raise InputError(
+            f"{name} are of shape {matrix.shape}, as if in parts, and need a row per image; join the parts with .reshape(len(x), -1), after scaling each "
+            " to unit length if your network's own scorer does, as PCB's does"
+        )
     width = as_matrix(matrix, name).shape[1]
     if width > MAX_DIMENSIONS:
         raise InputError(f"{name} have {width:,} dimensions, past the limit of {MAX_DIMENSIONS:,}")
@@ -175,6 +193,43 @@ def first_copies(*matrices: Array) -> Array:
     seen: dict[int, int] = {}
     for index in np.flatnonzero(sizes[group] > 1).tolist():
         first[index] = seen.setdefault(hash((rows[index] + 0).tobytes()), index)  # + 0 turns −0 into 0
+    return first
+
+
+def same_images(features: list[Array], names: Array) -> Array:
+    """For each row of the stacked features, the first row that shows the same image.
+
+    Two rows do if they are equal up to rounding, or are near and have one name; −1 is no name. Different images may
+    well have equal hashes or equal toy points, so where rows have few different values, the name must agree too.
+    """
+    first = first_copies(*features)
+    sample = max(features, key=len)[:: max(map(len, features)) // 64 + 1]
+    if np.median([len(np.unique(row)) for row in sample]) < PROBES:
+        pairs = np.column_stack([first, np.where(names < 0, -1 - np.arange(len(names)), names)])
+        _, firsts, groups = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+        return firsts[groups.ravel()]
+
+    # A few random directions keep distances well enough to tell a copy from another image.
+    directions = np.random.default_rng(0).standard_normal((sample.shape[1], PROBES), np.float32)
+    points = np.concatenate([matrix @ directions for matrix in features]).astype(np.float64)
+    typical = np.median(np.linalg.norm(points - shuffled(points), axis=1))
+
+    def join(left: Array, right: Array, share: float) -> None:
+        near = np.linalg.norm(points[left] - points[right], axis=1) < share * typical
+        np.minimum.at(first, np.maximum(left, right)[near], np.minimum(left, right)[near])
+
+    by_name = np.argsort(names, kind="stable")
+    namesakes = np.flatnonzero((np.diff(names[by_name]) == 0) & (names[by_name[1:]] >= 0))
+    join(by_name[namesakes], by_name[namesakes + 1], EMBEDDED_AGAIN)
+    distinct = np.unique(first)
+    order = distinct[np.argsort(points[distinct, 0])]
+    along, starts = points[order, 0], np.arange(len(order))
+    for step in range(1, MOST_STEPS):  # each row against those that follow it closely along the first direction
+        starts = starts[starts + step < len(order)]
+        starts = starts[along[starts + step] - along[starts] < ROUNDED * typical / 2]
+        join(order[starts], order[starts + step], ROUNDED)
+    while (first[first] != first).any():
+        first = first[first]
     return first
 
 

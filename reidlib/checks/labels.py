@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter
+import warnings
+from datetime import date, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -16,20 +17,21 @@ Column = Array | None  # one value for each image, checked, if the data has them
 
 JUNK = -1
 UNKNOWN_DAY = "unknown"
-FEW_WORDS = 0.1  # as a share of the labels, or of the images
 
 # Exactly three zeros are left alone: 1.000 is a thousand in much of Europe.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,40})(?:[.,](?:0{0,2}|0{4,}))?|(-1)[.,]000")
 _NUMBER = re.compile(r"-?[0-9]{1,18}")
 _TYPESET_MINUS = re.compile(r"^[\u2010-\u2014\u2212](?=\d)")  # what word processors make of a hyphen
-_MISSING_MARKERS = {"#N/A", "#REF!", "#VALUE!", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
-_NO_DATE = _MISSING_MARKERS | {"", "NaT", "0000:00:00"}
 _NOBODY = re.compile(
     r"[?_.–—-]+|NaN|NAN|nan|NA|na|NaT|#[A-Z/0]+[!?]?"  # Nan and Na are somebody
     r"|(?i:[\W_]*(unk|unknowns?|un(identified|labell?ed|assigned|sorted|named|sure)|no[ _-]?(id|name)|not[ _-]?known"
     r"|n/a|n\.a|<na>|null|none|missing|junk|others?|misc|tbd)([ _-](id|individual|person|animal)s?)?[\W_]*)"
 )
-_TIME_OF_DAY = re.compile(r"[ T_,]+\d\d?[:.]\d\d\b.*")
+_TIME_OF_DAY = re.compile(r"[ T_,]+\d\d?[:.]\d\d\b(?![./]\d{4}).*")
+_SHORT_DATES = {"%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%d-%b", "%d %B"}  # which pandas does not guess
+_YEAR_FIRST = re.compile(  # as in 2025-04-01_09-32-14, EXIF's 2025:04:01 09:32:14, and 20250401_093214
+    r"((?:19|20)\d\d)(?:[-:/._](\d\d?)[-:/._](\d\d?)|(\d\d)(\d\d)(?:\d{4}|\d{6}|\d{9})?)(?:\D.*)?"
+)
 _SCIENTIFIC = re.compile(r"-?[0-9][.,]([0-9]+)[eE]\+([0-9]{2})")
 
 
@@ -75,32 +77,64 @@ def names_nobody(labels: Array) -> Array:
     return np.array([label in words for label in labels.tolist()], bool)
 
 
-def as_days(values: ArrayLike, name: str, rows: int | None = None) -> Array:
-    """Dates as text, without the time of day. EXIF's 2025:04:01 becomes 2025-04-01."""
-    days = [_TIME_OF_DAY.sub("", date.strip()) for date in as_text(as_column(values, name, rows)).tolist()]
-    return as_text([UNKNOWN_DAY if day in _NO_DATE else day.replace(":", "-") for day in days])
+def as_days(values: ArrayLike, name: str, rows: int | None = None, as_given: bool = False) -> Array:
+    """Dates as text, like 2025-04-01, without the time of day. With `as_given`, what is no date stays as it is."""
+    texts = [text.strip() for text in as_text(as_column(values, name, rows)).tolist()]
+    distinct = as_text(sorted(set(texts)))
+    dated = [text for text in distinct[~names_nobody(distinct)].tolist() if text.strip("0:- ")]
+    try:
+        days = _days_of(dated)
+    except InputError as error:
+        if not as_given:
+            raise InputError(f"{name}: {error}; write dates like 2025-04-01, or pass --as-given") from None
+        warn(f"{name}: {error}, so each is kept as it was written")
+        days = {text: _TIME_OF_DAY.sub("", text) for text in dated}
+    return as_text([days.get(text, UNKNOWN_DAY) for text in texts])
 
 
-def warn_of_spellings(field: str, *given: Labels) -> None:
-    """One warning at most, about the labels of all splits as they were typed."""
-    columns = [as_column(column, field) for column in given if column is not None]
-    counts = Counter(text.strip() for column in columns if not _is_whole(column) for text in as_text(column).tolist())
-    labels = {spelling: _canonical(spelling, field) for spelling in sorted(counts)}
-    words = [spelling for spelling, label in labels.items() if not _NUMBER.fullmatch(label)]
-    markers = _MISSING_MARKERS.intersection(words)
-    if markers:
-        advice = "identity; junk is written -1" if field == "ids" else "camera; fill it in, or pass no cameras"
-        return warn(f"{field}: {min(markers)!r} looks like a missing value, but is read as one {advice}")
-    if words and min(len(words) / len(labels), sum(counts[word] for word in words) / counts.total()) <= FEW_WORDS:
-        return warn(f"{field}: {words[0]!r} stands among numbers, and is read as a name of its own")
-    seen: dict[str, str] = {}
-    for spelling, label in labels.items():
-        other = seen.setdefault(label.casefold(), spelling)
-        if labels[other] != label:
-            return warn(f"{field}: {labels[other]!r} and {label!r} differ only in letter case, and are kept apart")
-        if other != spelling and any(re.match("0[0-9]", typed) for typed in (spelling, other)):
-            return warn(f"{field}: {other!r} and {spelling!r} are both read as the number {label}")
-    return None
+def _days_of(texts: list[str]) -> dict[str, str]:
+    days, spelt = {}, {}
+    for text in texts:
+        year_first = _YEAR_FIRST.fullmatch(text)
+        try:
+            if year_first:
+                days[text] = date(*map(int, filter(None, year_first.groups()))).isoformat()
+            elif re.fullmatch(r"\d+([.,]\d+)?([eE]\+\d+)?", text):
+                days[text] = _day_of_number(float(text.replace(",", ".")))
+            else:
+                spelt[text] = _TIME_OF_DAY.sub("", text)
+        except ValueError:
+            raise InputError(f"{text!r} is no date") from None
+    return days | dict(zip(spelt, _spelt_days(list(spelt.values())), strict=True)) if spelt else days
+
+
+def _day_of_number(number: float) -> str:
+    """Its size tells a day's own number from a spreadsheet's serial, and from Unix time, which is in UTC."""
+    if number < 1000 and number.is_integer():
+        return str(int(number))
+    if 20_000 < number < 80_000:
+        return (date(1899, 12, 30) + timedelta(number)).isoformat()
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if 3e8 < number / per_second < 4e9:
+            return (date(1970, 1, 1) + timedelta(seconds=number / per_second)).isoformat()
+    raise ValueError(number)
+
+
+def _spelt_days(texts: list[str]) -> list[str]:
+    """Such as 14/04/2025 or 1 April 2025. Dots, or the one format that fits all, tell the day from the month."""
+    import pandas as pd  # which a training environment may lack
+
+    with warnings.catch_warnings(action="ignore"):  # that the day cannot come first
+        guesses = {pd.tseries.api.guess_datetime_format(texts[0], dayfirst=first) for first in (False, True)}
+    formats = sorted(form for form in guesses | _SHORT_DATES if form and "%d" in form and "%m.%d" not in form)
+    parsed = [pd.to_datetime(texts, format=form, errors="coerce") for form in formats]
+    readings = {tuple(days.strftime("%Y-%m-%d")) for days in parsed if not days.hasnans}
+    if len(readings) > 1:
+        raise InputError(f"in {texts[0]!r}, either the day or the month could come first")
+    if not readings:
+        best = min(parsed, key=lambda days: days.isna().sum())
+        raise InputError(f"{texts[best.isna().argmax()]!r} is no date, or is written unlike the others")
+    return list(readings.pop())
 
 
 def _is_whole(column: Array) -> bool:
@@ -139,34 +173,12 @@ def joint_codes(first: Array, second: Array) -> Array:
 def require_comparable_cameras(query_cameras: Column, gallery_cameras: Column) -> None:
     if (query_cameras is None) != (gallery_cameras is None):
         raise InputError("give both query_cameras and gallery_cameras: cameras for both splits, or for neither")
-    if query_cameras is not None and gallery_cameras is not None:
-        _warn_of_two_namings(query_cameras, gallery_cameras)
-
-
-def _warn_of_two_namings(query_cameras: Array, gallery_cameras: Array) -> None:
-    """The splits may rightly share no camera. But "c1" and 1 are probably one, as are 0, 1, 2 and 1, 2, 3."""
-    first, second = _by_bare_name(query_cameras), _by_bare_name(gallery_cameras)
-    alike = min(first.keys() & second.keys(), default=None)
-    if alike is None:
-        return
-    if set(map(str, np.unique(query_cameras))).isdisjoint(map(str, np.unique(gallery_cameras))):
-        warn(
-            f"camera {first[alike]!r} of the queries and {second[alike]!r} of the gallery count as two; "
-            "if they are one, name them alike"
-        )
-    elif all(map(_NUMBER.fullmatch, first | second)):
-        low, high = sorted(sorted(map(int, side)) for side in (first, second))
-        if [number + 1 for number in low] == high:
-            warn(
-                f"the cameras of one split run from {low[0]} to {low[-1]} and those of the other from {high[0]} to "
-                f"{high[-1]}; if they are the same cameras shifted by one, number them alike"
-            )
-
-
-def _by_bare_name(cameras: Array) -> dict[str, str]:
-    """Such as {"1": "Cam01"}."""
-    return {re.sub(r"^(?!-)\D*0*(?=\d+$)", "", name).casefold(): name for name in map(str, np.unique(cameras))}
 
 
 def is_junk(ids: Array) -> Array:
     return ids == (str(JUNK) if ids.dtype.kind in "UO" else JUNK)
+
+
+def by_name(labels: Column) -> dict[str, Array]:
+    """The columns of `Split.labels`, which is one structured array so that selecting rows selects them all."""
+    return {} if labels is None else {name: labels[name] for name in labels.dtype.names or ()}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ntpath
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from reidlib.checks.arrays import Array, as_text
 from reidlib.checks.errors import InputError
 from reidlib.core.scores import Scores, heading, mean_of, weights_of
-from reidlib.core.table import ShownAsTables, Table
+from reidlib.core.table import Latex, ShownAsTables, Table, as_float, escape
 from reidlib.core.uncertainty import holm, paired_p_value
 
 TESTED = ("rank1", "mAP")
@@ -56,7 +57,7 @@ class Difference(NamedTuple):
         return judged(-self.size, self.p_value)
 
 
-Differences = dict[tuple, Difference]
+Differences = dict[tuple[str, str, str], Difference]
 Labelled = Mapping[str, Scores]
 Measures = Sequence[str] | None
 
@@ -152,10 +153,38 @@ class Comparison(ShownAsTables):
                 rows.append((name, measure, mean_of(scores, measure), *scores.interval(measure), *found))
         return pd.DataFrame(rows, columns=["name", "measure", "score", "low", "high", "verdict", "difference", "p"])
 
-    def to_latex(self) -> str:
-        """A tabular for the booktabs package, with the caveats in a comment above it."""
-        table = self._tables()[0]
-        return f"% {' '.join(table.footnote.split())}\n" + replace(table, footnote="").to_latex()
+    def to_latex(self, caption: bool | str = False) -> str:
+        """A tabular for booktabs. With `caption`, a whole table, whose caption has any own words and the protocol."""
+        first = self._scores[self.baseline]
+        header: list[str] = [""]
+        rows: dict[str, list[str]] = {name: [name] for name in self._scores}
+        for measure in self.measures:
+            header += [Latex(rf"\multicolumn{{2}}{{c}}{{{escape(text)}}}") for text in (paper_heading(measure), "Gain")]
+            for name, scores in self._scores.items():
+                value, bounds = percentages(scores, measure)
+                rows[name] += [
+                    value,
+                    Latex(rf"\,{escape(spread(scores, measure))} {{\scriptsize {escape(f'[{bounds}]')}}}"),
+                ]
+                if name == self.baseline:
+                    rows[name] += ["", ""]
+                else:
+                    verdict, size, _ = self.printed(name, measure)
+                    rows[name] += [
+                        Latex(f"${signed_points(size, verdict)}$"),
+                        Latex("" if verdict == "unclear" else "$^*$"),
+                    ]
+        tabular = Table(header, list(rows.values()), columns="l" + "r@{}lr@{}l" * len(self.measures)).to_latex()
+        said = " ".join(
+            [
+                protocol_in_words(first),
+                methods_in_words({name: [scores] for name, scores in self._scores.items()}),
+                f"A gain is in points, against {self.baseline}, and * marks a clear one.",
+                CAVEAT,
+                *warnings_of(self._scores.values()),
+            ]
+        )
+        return with_caption(tabular, said, caption)
 
     def _tables(self) -> list[Table]:
         first = self._scores[self.baseline]
@@ -169,8 +198,11 @@ class Comparison(ShownAsTables):
                     verdict, size, _ = self.printed(name, measure)
                     remark = f"{signed_points(size, verdict)}, {SHORT_WORDS[verdict]}"
                 rows[name] += [with_interval(scores, measure), remark]
-        footnote = f"\n{first.summary}\n" + CAVEAT.replace(". ", ".\n")
-        return [Table(header, list(rows.values()), footnote, "l" + "rl" * len(self.measures))]
+        methods = methods_in_words({name: [scores] for name, scores in self._scores.items()})
+        said = [methods, first.summary, *CAVEAT.replace(". ", ".\n").splitlines(), *warnings_of(self._scores.values())]
+        return [
+            Table(header, list(rows.values()), "\n" + "\n".join(filter(None, said)), "l" + "rl" * len(self.measures))
+        ]
 
     def _require_names(self, *names: str) -> None:
         for name in names:
@@ -184,7 +216,7 @@ def measures_to_test(results: list[Scores], asked: Measures) -> tuple[str, ...]:
     if len(kinds) > 1:
         raise InputError(f"the scores mix kinds of AP ({', '.join(kinds)}); convert them with .with_ap")
     if asked is None:
-        return TESTED + tuple(m for m in TESTED_IN_OPEN_SET if all(m in (r.open_set or ()) for r in results))
+        return TESTED + tuple(m for m in TESTED_IN_OPEN_SET if all(m in r.further for r in results))
     if isinstance(asked, str) or not asked or "first" in asked:
         raise InputError("measures must be a list of scores, such as ['rank1', 'mAP']")
     return tuple(dict.fromkeys(asked))
@@ -225,7 +257,50 @@ def percentages(scores: Scores, measure: str) -> tuple[str, str]:
 
 def with_interval(scores: Scores, measure: str, unit: str = "") -> str:
     score, bounds = percentages(scores, measure)
-    return f"{score}{unit} [{bounds}]"
+    return f"{score}{unit}{spread(scores, measure)} [{bounds}]"
+
+
+def spread(scores: Scores, measure: str) -> str:
+    """Over the trials, if there are any."""
+    deviation = scores.std(measure)
+    return "" if np.isnan(deviation) else f" ± {100 * deviation:.1f}"
+
+
+def paper_heading(measure: str) -> str:
+    """As papers head their columns. The kind of AP goes in the caption."""
+    return "mAP" if measure == "mAP" else heading(measure, "").replace("top-", "Rank-")
+
+
+def protocol_in_words(scores: Scores) -> str:
+    title = f"{scores.scope.benchmark}. " if scores.scope.benchmark else ""
+    over_trials = ", as the mean ± the standard deviation over the trials" if spread(scores, "mAP") else ""
+    return f"{title}Scores are in %{over_trials}, and mAP is the {scores.ap} kind. {without_advice(scores.summary)}"
+
+
+def without_advice(summary: str) -> str:
+    """A paper has no use for a note's advice on flags."""
+    return re.sub(r"; --[^.]*", "", summary)
+
+
+def methods_in_words(rows: Mapping[str, Sequence[Scores]]) -> str:
+    """What made each row's distances, where that is known."""
+    names = defaultdict(list)
+    for name, results in rows.items():
+        names[" or ".join(dict.fromkeys(scores.scope.method for scores in results))].append(name)
+    if len(names) == 1:
+        return "".join(f"Method of every row: {method}." for method in names if method)
+    return " ".join(f"Method of {' and '.join(names[method])}: {method or 'given distances'}." for method in names)
+
+
+def warnings_of(results: Iterable[Scores]) -> list[str]:
+    return [f"Warning: {warning}." for warning in dict.fromkeys(w for scores in results for w in scores.warnings)]
+
+
+def with_caption(tabular: str, said: str, caption: bool | str) -> str:
+    """A whole table; or without `caption`, the tabular under a comment."""
+    if not caption:
+        return f"% {' '.join(said.split())}\n{tabular}"
+    return as_float(tabular, " ".join(f"{'' if caption is True else caption} {said}".split()))
 
 
 def paired_scores(first: Scores, second: Scores, measure: str, names: str) -> Array:
@@ -242,7 +317,7 @@ def _order_like(first: Scores, second: Scores) -> Array:
     ours, theirs = as_text(first.query_ids), as_text(second.query_ids)
     if len(ours) != len(theirs):
         raise InputError(f"one has {len(ours):,} queries and the other {len(theirs):,}")
-    if not np.array_equal(first.trials.row if first.trials else [], second.trials.row if second.trials else []):
+    if not np.array_equal(first._draws(), second._draws()):
         raise InputError(
             "their random galleries differ; give both the same trials and seed, and images in the same order"
         )

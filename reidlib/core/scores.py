@@ -1,23 +1,36 @@
-"""What a result covers, which every result says."""
+"""Every score, from the ranks of each query's true matches.
+
+Let a query's n true matches stand at ranks r₁ < r₂ < … < rₙ, once the ignored images are removed.
+
+    top-k          1 if r₁ ≤ k, else 0. Its mean over the queries, as a curve over k, is the CMC.
+    AP             the mean of i / rᵢ, which is the precision at the i-th match. Its mean is mAP.
+    INP            n / rₙ (Ye et al., TPAMI 2022)
+    R-precision    the share of the matches with rᵢ ≤ n
+    MAP@R          AP, with the matches that have rᵢ > n counted as 0 (Musgrave et al., ECCV 2020)
+
+Two more kinds of AP are in use. The trapezoid kind averages the precision at rᵢ with that at rᵢ − 1, as Market-1501's
+script does. The eleven-point kind averages, over recall 0, 0.1 … 1, the best precision at that recall or above.
+"""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_count, one_of, places_within
+from reidlib.checks.arrays import Array, Arrays, as_count, one_of, places_within
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import Column, Labels, as_labels
-from reidlib.core.protocol import AP_KINDS
 from reidlib.core.table import ShownAsTables, Table
 from reidlib.core.uncertainty import Interval, interval
-from reidlib.methods.open_set import PAIR_RATES, STRANGER_RATES, Points, remarks
 
+AP_KINDS = ("standard", "trapezoid", "eleven-point")
 MEASURES = ("rank1", "rank5", "rank10", "mAP", "mINP")
+BENCHMARK_MEASURES = ("rank1", "rank5", "rank10", "rank20", "mAP", "mINP")
 AT_R = ("mAP_at_R", "R_precision")
 HEADINGS = {
     "mAP_at_R": "MAP@R",
@@ -27,47 +40,51 @@ HEADINGS = {
     "dir@": "DIR at FAR ",
 }
 MATCHES_AT_ONCE = 2**18
-# The arrays of `Scores` that have an entry for each query, and for each true match.
-PER_QUERY = ("match_counts", "query_ids", "query_files", "top", "top_distances")
-PER_MATCH = ("match_ranks", "match_rows", "match_distances", "ranks_in_other_cameras")
+
+
+def average_precisions(ranks: Array, matches: Array, kind: str) -> Array:
+    """For each query, one of `AP_KINDS` or of `AT_R`. `ranks` lists the `matches` of one query after another's."""
+    starts = matches.cumsum() - matches
+    i, n = places_within(matches) + 1, matches.repeat(matches)
+    precision = i / ranks
+    match kind:
+        case "eleven-point":
+            reaching = (np.where(10 * i >= tenths * n, precision, 0) for tenths in range(11))
+            return np.mean([np.maximum.reduceat(level, starts) for level in reaching], axis=0)
+        case "trapezoid":
+            just_before = np.where(ranks == 1, 1, (i - 1) / np.maximum(ranks - 1, 1))
+            terms = (precision + just_before) / 2
+        case "mAP_at_R":
+            terms = precision * (ranks <= n)
+        case "R_precision":
+            terms = 1.0 * (ranks <= n)
+        case _:
+            terms = precision
+    return np.add.reduceat(terms, starts) / matches
+
+
+class Measure(NamedTuple):
+    """A score that a further protocol adds, or defines in its own way."""
+
+    values: Array  # of each query; NaN if it was skipped
+    weights: Array  # each query's say in the mean
+    threshold: float | None = None  # of an open-set score
 
 
 class Scope(NamedTuple):
+    """What a result covers, which every result says."""
+
     gallery: int  # images, ignored ones included
     gallery_identities: int
     cameras: bool
-    ignored: dict[str, int] | None  # how many, by what they are; None for a part of a result
+    ignored: Mapping[str, int] | None  # how many, by what they are; None for a part of a result
     one_pool: bool = False
-
-    def sentences(self, queries: int, identities: int, skipped: int, trials: int) -> str:
-        gallery = _some(self.gallery, "images" if self.one_pool else "gallery images")
-        gallery += f" of {_some(self.gallery_identities, 'identities')}"
-        if trials:
-            gallery = (
-                f"one random image of each identity, in each of {_some(trials, 'trials')} on one pool of {gallery}"
-            )
-        elif self.one_pool:
-            gallery = f"the rest of one pool of {gallery}"
-        said = f"Scored {_some(queries, 'queries')} of {_some(identities, 'identities')} against {gallery}"
-        said += f"; skipped {skipped:,} without a match." if skipped else "."
-        if self.ignored is not None:
-            ignored = ", ".join(_some(count, what) for what, count in self.ignored.items() if count) or "nothing"
-            said += f" Ignored in the pool: {ignored}." if trials else f" Ignored: {ignored}."
-        if not self.cameras:
-            said += " No cameras were used, so matches from a query's own camera count."
-        return said
-
-
-def _some(count: int, things: str) -> str:
-    if count == 1:
-        things = things.replace("ies", "y").removesuffix("s")
-    return f"{count:,} {things}"
-
-
-class Trials(NamedTuple):
-    number: int
-    trial: Array  # of each query
-    row: Array  # of each query, in the pool
+    unit: str | None = None
+    method: str = ""  # as the flags that repeat it
+    benchmark: str = ""
+    protocol: str = ""  # how it differs from the plain one, in words
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,28 +95,19 @@ class Scores(ShownAsTables):
 
     Attributes
     ----------
-    mean_ap, mean_inp, map_at_r, r_precision : float
-    tpr_at_fpr, dir_at_far, thresholds : dict or None
-        The open-set scores, if `evaluate` was asked for them.
-    own_camera_last : Scores or None
-        Likewise.
-    unit : str or None
-        Of the thresholds, such as "2(1 − cos)". None for distances that were given.
-    queries, skipped : int
-        How many queries were scored, and how many had no match.
-    summary : str
-        What was scored, and what was ignored.
     match_ranks, match_rows : arrays of shape (all matches,)
         The rank of every true match, from 1, and its gallery row: by query, then by rank.
     match_counts : array of shape (queries,)
-    gallery_size : int
-        Images, junk aside.
     query_ids, query_files : arrays of shape (queries,)
         The files are None unless they were given.
-    ap : str
-        The kind of average precision.
+    gallery_size : int
+        Images, junk aside.
     top : array of shape (queries, top)
         Gallery rows, best first, without the ignored ones; padded with −1.
+    ap : str
+        The kind of average precision.
+    own_camera_last : Scores or None
+        The scores with every image from a query's own camera ranked last, if `evaluate` was asked for them.
 
     Examples
     --------
@@ -113,37 +121,61 @@ class Scores(ShownAsTables):
     """
 
     match_ranks: Array
+    match_rows: Array
     match_counts: Array
-    gallery_size: int
     query_ids: Array
-    ap: str
-    top: Array
     query_files: Column
-    scope: Scope | None = None
-    match_rows: Array | None = None
-    open_set: Points | None = None
-    trials: Trials | None = None
-    ranks_in_other_cameras: Array | None = None
-    unit: str | None = None
-    top_distances: Array | None = None  # these two are kept with `top`, for the pages
+    gallery_size: int
+    scope: Scope
+    top: Array
+    ap: str = "standard"
+    # The rest is there only if it was asked for.
+    top_distances: Array | None = None
     match_distances: Array | None = None
+    further: Mapping[str, Measure] = field(default_factory=dict)
+    own_camera_last: Scores | None = None
 
-    @property
-    def own_camera_last(self) -> Scores | None:
-        """The scores with every image from a query's own camera ranked last, if `evaluate` was asked for them."""
-        if self.ranks_in_other_cameras is None:
-            return None
-        return self._with_ranks(self.ranks_in_other_cameras)
+    PER_QUERY: ClassVar[tuple[str, ...]] = ("match_counts", "query_ids", "query_files", "top", "top_distances")
+    PER_MATCH: ClassVar[tuple[str, ...]] = ("match_ranks", "match_rows", "match_distances")
 
-    @property
-    def queries(self) -> int:
-        """How many queries were scored; with trials, in the average one."""
-        return self._count(self.match_counts > 0)
+    def per_query(self, measure: str = "mAP") -> Array:
+        """Each query's score, of shape (queries,); NaN if it was skipped.
 
-    @property
-    def skipped(self) -> int:
-        """How many queries had no match, and so were not scored."""
-        return self._count(self.match_counts == 0)
+        `measure` is "mAP", "mINP", "mAP_at_R", "R_precision", "rank1", "rank5" …; "first", the rank of the first
+        match; or an open-set one, such as "tpr@0.001" or "dir@0.1".
+        """
+        if measure in self.further:
+            return self.further[measure].values
+        has_match = self.match_counts > 0
+        ranks, matches = self.match_ranks, self.match_counts[has_match]
+        starts = matches.cumsum() - matches
+        values = np.full(len(has_match), np.nan)
+        if measure == "first":
+            values[has_match] = ranks[starts]
+        elif re.fullmatch(r"rank[1-9][0-9]*", measure):
+            values[has_match] = self.per_query("first")[has_match] <= int(measure.removeprefix("rank"))
+        elif measure == "mINP":
+            values[has_match] = matches / ranks[starts + matches - 1]
+        elif measure == "mAP" or measure in AT_R:
+            kind = self.ap if measure == "mAP" else measure
+            cuts = np.flatnonzero(np.diff(starts // MATCHES_AT_ONCE)) + 1  # in pieces, to spare memory
+            pieces = zip(np.split(ranks, starts[cuts]), np.split(matches, cuts), strict=True)
+            values[has_match] = np.concatenate([average_precisions(*piece, kind) for piece in pieces])
+        else:
+            known = ", ".join(["mAP", "mINP", *AT_R, *open_set_measures(self), "first"])
+            raise InputError(f"the measure must be {known}, or rank and a number, not {measure!r}")
+        return values
+
+    def rank(self, k: int) -> float:
+        """The share of queries with a match among their first `k` results."""
+        return mean_of(self, f"rank{as_count(k, 'k')}")
+
+    def cmc(self, max_rank: int = 50) -> Array:
+        """`rank(1)` to `rank(max_rank)`, as an array of shape (max_rank,)."""
+        beyond = as_count(max_rank, "max_rank") + 1
+        first = np.fmin(self.per_query("first"), beyond).astype(int)
+        weights = self._weights("first")
+        return np.bincount(first, weights, beyond)[1:beyond].cumsum() / weights.sum()
 
     @property
     def mean_ap(self) -> float:
@@ -156,20 +188,6 @@ class Scores(ShownAsTables):
         return mean_of(self, "mINP")
 
     @property
-    def identities(self) -> int:
-        """How many identities the scored queries have."""
-        return len(np.unique(self.query_ids[self.match_counts > 0]))
-
-    @property
-    def summary(self) -> str:
-        """How many queries, gallery images and identities were scored, and what was ignored."""
-        trials = self.trials.number if self.trials else 0
-        said = [self.scope.sentences(self.queries, self.identities, self.skipped, trials)] if self.scope else []
-        if self.open_set is not None:
-            said += remarks(self.open_set)
-        return " ".join(said)
-
-    @property
     def map_at_r(self) -> float:
         """For a query with n matches: AP, with the matches that rank past n counted as 0 (Musgrave et al., 2020)."""
         return mean_of(self, "mAP_at_R")
@@ -179,86 +197,106 @@ class Scores(ShownAsTables):
         """For a query with n matches: the share of them among its first n results."""
         return mean_of(self, "R_precision")
 
+    def with_ap(self, kind: str) -> Self:
+        """The same ranking under another kind of AP."""
+        last = self.own_camera_last and self.own_camera_last.with_ap(kind)
+        return replace(self, ap=one_of(kind, AP_KINDS, "ap"), own_camera_last=last)
+
+    def interval(self, measure: str = "mAP") -> Interval:
+        """A 95% interval, from a bootstrap over identities. NaN with a single identity."""
+        return interval(self.per_query(measure), self.query_ids, self._weights(measure))
+
+    def to_dict(self) -> dict[str, float]:
+        """The scores as a flat dictionary of numbers, for a logger: "rank1" to "rank20", "mAP", "mINP" and the rest."""
+        return {measure: mean_of(self, measure) for measure in (*BENCHMARK_MEASURES, *AT_R, *open_set_measures(self))}
+
+    def _weights(self, measure: str) -> Array:
+        """Each query's say in the mean."""
+        return self.further[measure].weights if measure in self.further else np.minimum(self.match_counts, 1)
+
+    # What was scored
+
+    @property
+    def queries(self) -> int:
+        """How many queries were scored; with trials, in the average one."""
+        return int(np.count_nonzero(self.match_counts))
+
+    @property
+    def skipped(self) -> int:
+        """How many queries had no match, and so were not scored."""
+        return int(np.sum(self.match_counts == 0))
+
+    @property
+    def identities(self) -> int:
+        """How many identities the scored queries have."""
+        return len(np.unique(self.query_ids[self.match_counts > 0]))
+
+    @property
+    def summary(self) -> str:
+        """How many queries, gallery images and identities were scored, and what was ignored or corrected."""
+        scope = self.scope
+        if not scope.gallery:  # the earliest records did not say
+            return ""
+        queries = f"{counted(self.queries, 'queries')} of {counted(self.identities, 'identities')}"
+        skipped = f"; skipped {self.skipped:,} without a match" if self.skipped else ""
+        said = [f"Scored {queries} against {self._gallery_in_words()}{skipped}."]
+        if scope.ignored is not None:
+            ignored = [counted(count, what) for what, count in scope.ignored.items() if count]
+            said.append(f"Ignored: {', '.join(ignored) or 'nothing'}.")
+        if not scope.cameras:
+            said.append("No cameras were used, so matches from a query's own camera count.")
+        return " ".join(filter(None, [*said, scope.protocol, *scope.notes]))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Those that the data and the scoring drew."""
+        return self.scope.warnings
+
+    def _gallery_in_words(self) -> str:
+        people = counted(self.scope.gallery_identities, "identities")
+        if self.scope.one_pool:
+            return f"the rest of one pool of {counted(self.scope.gallery, 'images')} of {people}"
+        return f"{counted(self.scope.gallery, 'gallery images')} of {people}"
+
+    # The scores of further protocols
+
     @property
     def tpr_at_fpr(self) -> dict[str, float] | None:
-        """By false-positive rate, such as "0.001": the share of same-identity pairs that are accepted."""
-        return self._accepted(PAIR_RATES)
+        """With `open_set`, by false-positive rate, such as "0.001": the share of same-identity pairs accepted."""
+        return {name[4:]: mean_of(self, name) for name in self.further if name.startswith("tpr@")} or None
 
     @property
     def dir_at_far(self) -> dict[str, float] | None:
         """By false-alarm rate: how often the nearest image is right and accepted. None if all queries have a match."""
-        return self._accepted(STRANGER_RATES)
+        return {name[4:]: mean_of(self, name) for name in self.further if name.startswith("dir@")} or None
 
     @property
-    def thresholds(self) -> dict[str, dict[str, float]] | None:
+    def thresholds(self) -> dict[str, dict[str, Any]] | None:
         """For "tpr_at_fpr" and "dir_at_far", by rate: the distance below which a pair is accepted."""
-        if not self.open_set:
-            return None
-        return {
-            kind: {rate: self.open_set[name].threshold for name, rate in rates.items() if name in self.open_set}
-            for kind, rates in (("tpr_at_fpr", PAIR_RATES), ("dir_at_far", STRANGER_RATES))
-        }
+        found: dict[str, dict[str, Any]] = {"tpr_at_fpr": {}, "dir_at_far": {}}
+        for name in open_set_measures(self):
+            found["tpr_at_fpr" if name.startswith("tpr@") else "dir_at_far"][name[4:]] = self.further[name].threshold
+        return found if open_set_measures(self) else None
 
-    def rank(self, k: int) -> float:
-        """The share of queries with a match among their first `k` results."""
-        return mean_of(self, f"rank{as_count(k, 'k')}")
-
-    def cmc(self, max_rank: int = 50) -> Array:
-        """`rank(1)` to `rank(max_rank)`, as an array of shape (max_rank,)."""
-        beyond = as_count(max_rank, "max_rank") + 1
-        first = np.fmin(self.per_query("first"), beyond).astype(int)
-        weights = weights_of(self, "first")
-        return np.bincount(first, weights, beyond)[1:beyond].cumsum() / weights.sum()
-
-    def with_ap(self, kind: str) -> Scores:
-        """The same ranking under another kind of AP."""
-        return replace(self, ap=one_of(kind, AP_KINDS, "ap"))
-
-    def per_query(self, measure: str = "mAP") -> Array:
-        """Each query's score, of shape (queries,); NaN if it was skipped.
-
-        `measure` is "mAP", "mINP", "mAP_at_R", "R_precision", "rank1", "rank5" …; "first", the rank of the first
-        match; or an open-set one, such as "tpr@0.001" or "dir@0.1".
-        """
-        ranks = self.match_ranks
-        has_match = self.match_counts > 0
-        matches = self.match_counts[has_match]
-        starts = matches.cumsum() - matches
-        if measure == "mAP" or measure in AT_R:
-            cuts = np.flatnonzero(np.diff(starts // MATCHES_AT_ONCE)) + 1
-            pieces = zip(np.split(ranks, starts[cuts]), np.split(matches, cuts), strict=True)
-            scored = np.concatenate([_precisions(*piece, self.ap if measure == "mAP" else measure) for piece in pieces])
-        elif measure == "mINP":
-            scored = matches / ranks[starts + matches - 1]
-        elif self.open_set and measure in self.open_set:
-            scored = self.open_set[measure].accepted[has_match] / (matches if measure in PAIR_RATES else 1)
-        elif measure == "first":
-            scored = ranks[starts]
-        elif re.fullmatch(r"rank[1-9][0-9]*", measure):
-            scored = ranks[starts] <= int(measure.removeprefix("rank"))
-        else:
-            known = ", ".join(["mAP", "mINP", *AT_R, *(self.open_set or ()), "first"])
-            raise InputError(f"the measure must be {known}, or rank and a number, not {measure!r}")
-        values = np.full(len(has_match), np.nan)
-        values[has_match] = scored
-        return values
-
-    def interval(self, measure: str = "mAP") -> Interval:
-        """A 95% interval, from a bootstrap over identities. NaN with a single identity."""
-        return interval(self.per_query(measure), self.query_ids, weights_of(self, measure))
+    @property
+    def unit(self) -> str | None:
+        """Of the thresholds, such as "2(1 − cos)". None for distances that were given."""
+        return self.scope.unit
 
     def per_trial(self, measure: str = "mAP") -> Array:
         """Each trial's score, of shape (trials,). Without trials, the one score."""
-        if not self.trials:
-            return np.array([mean_of(self, measure)])
-        weights = weights_of(self, measure)  # which add up to 1 in each trial
-        totals = np.bincount(self.trials.trial, np.nan_to_num(self.per_query(measure)) * weights)
-        return totals[np.unique(self.trials.trial[weights > 0])]
+        return np.array([mean_of(self, measure)])
 
     def std(self, measure: str = "mAP") -> float:
         """The sample standard deviation over the trials. NaN with fewer than two."""
         values = self.per_trial(measure)
         return float(values.std(ddof=1)) if len(values) > 1 else np.nan
+
+    def _draws(self) -> Array:
+        """What two results must share to be of the same random galleries."""
+        return np.empty(0)
+
+    # Parts of a result
 
     def by(self, query_labels: ArrayLike, gallery_labels: Labels = None) -> dict[Any, Scores]:
         """The scores of each group of queries. Groups without a true match are left out.
@@ -276,77 +314,69 @@ class Scores(ShownAsTables):
         >>> list(scores.by(data.query.cameras, data.gallery.cameras))
         [(1, 2), (2, 1)]
         """
-        images = self.scope.gallery if self.scope else None
-        labels = as_labels(query_labels, "query labels", images if self.trials else len(self.query_ids))
-        if self.trials:
-            labels = labels[self.trials.row]
-        groups = {label: self._part(np.flatnonzero(labels == label)) for label in np.unique(labels).tolist()}
+        labels = self._checked_labels(query_labels)
+        groups: dict[Any, Scores] = {
+            label: self._of_queries(np.flatnonzero(labels == label)) for label in np.unique(labels).tolist()
+        }
         if gallery_labels is not None:
-            theirs = as_labels(gallery_labels, "gallery labels", images)
+            theirs = as_labels(gallery_labels, "gallery labels", self.scope.gallery or None)
             groups = {
-                (label, other): group._matching(theirs[group.match_rows] == other)
+                (label, other): group._of_matches(theirs[group.match_rows] == other)
                 for label, group in groups.items()
                 for other in np.unique(theirs[group.match_rows]).tolist()
             }
         return {key: group for key, group in groups.items() if len(group.match_ranks)}
 
-    def _part(self, queries: Array) -> Scores:
+    def _checked_labels(self, query_labels: ArrayLike) -> Array:
+        return as_labels(query_labels, "query labels", len(self.query_ids))
+
+    def _of_queries(self, queries: Array) -> Self:
         counts = self.match_counts[queries]
         matches = np.repeat(self.match_counts.cumsum()[queries] - counts, counts) + places_within(counts)
-        changes = {}
-        for name, array in vars(self).items():
-            if name in PER_QUERY and array is not None:
-                changes[name] = array[queries]
-            elif name in PER_MATCH and array is not None:
-                changes[name] = array[matches]
-        if self.scope:
-            changes["scope"] = self.scope._replace(ignored=None)
-        if self.open_set:
-            changes["open_set"] = {name: p._replace(accepted=p.accepted[queries]) for name, p in self.open_set.items()}
-        if self.trials:
-            number, trial, row = self.trials
-            changes["trials"] = Trials(number, trial[queries], row[queries])
-        return replace(self, **changes)
+        arrays: Arrays = {}
+        for names, rows in (self.PER_QUERY, queries), (self.PER_MATCH, matches):
+            arrays |= {name: getattr(self, name)[rows] for name in names if getattr(self, name) is not None}
+        further = {
+            name: Measure(values[queries], weights[queries], threshold)
+            for name, (values, weights, threshold) in self.further.items()
+        }
+        last = self.own_camera_last and self.own_camera_last._of_queries(queries)
+        return replace(self, **arrays, further=further, own_camera_last=last, scope=self.scope._replace(ignored=None))
 
-    def _matching(self, kept: Array) -> Scores:
+    def _of_matches(self, kept: Array) -> Self:
         """With the other true matches ignored, each of these moves up by as many as stood before it."""
+        if "first" in self.further:
+            raise InputError(
+                "a CMC that counts each identity once cannot be given by pairs of labels; use the queries'"
+            )
         before = self.match_counts
         counts = np.bincount(np.arange(len(before)).repeat(before)[kept], minlength=len(before))
-        ranks = (self.match_ranks - places_within(before))[kept] + places_within(counts)
-        return replace(self._with_ranks(ranks), match_rows=np.asarray(self.match_rows)[kept], match_counts=counts)
-
-    def _with_ranks(self, ranks: Array) -> Scores:
-        """Without what depended on the ranks that these replace."""
-        dropped: dict = dict.fromkeys(["ranks_in_other_cameras", "open_set", "top_distances", "match_distances"])
-        return replace(self, match_ranks=ranks, top=self.top[:, :0], **dropped)
-
-    def _count(self, marked: Array) -> int:
-        return round(marked.sum() / (self.trials.number if self.trials else 1))
-
-    def _accepted(self, rates: dict) -> dict | None:
-        return {rate: mean_of(self, name) for name, rate in rates.items() if name in (self.open_set or ())} or None
+        return replace(
+            self,
+            match_ranks=(self.match_ranks - places_within(before))[kept] + places_within(counts),
+            match_rows=self.match_rows[kept],
+            match_counts=counts,
+            top=self.top[:, :0],
+            top_distances=None,
+            match_distances=None,
+            further={},
+            own_camera_last=None,
+        )
 
     def _tables(self) -> list[Table]:
         measures = shown_measures(self)
         header = [heading(measure, self.ap) for measure in measures] + ["queries"]
-        versions = {
-            f"{self.queries:,} scored, {self.skipped:,} skipped": self,
-            "with their own camera last": self.own_camera_last,
-        }
-        rows = [[percent(scores, m) for m in measures] + [remark] for remark, scores in versions.items() if scores]
-        if not self.open_set:
-            return [Table(header, rows, self.summary)]
-        points = [[heading(m, self.ap), percent(self, m), f"{p.threshold:.6g}"] for m, p in self.open_set.items()]
+        rows = [[percent(self, m) for m in measures] + [f"{self.queries:,} scored, {self.skipped:,} skipped"]]
+        if self.own_camera_last:
+            rows.append([percent(self.own_camera_last, m) for m in measures] + ["with their own camera last"])
+        if not open_set_measures(self):
+            return [Table(header, rows, footnote(self))]
+        points = [
+            [heading(name, self.ap), percent(self, name), f"{self.further[name].threshold:.6g}"]
+            for name in open_set_measures(self)
+        ]
         below = f"below the threshold, as {self.unit or 'in the given distances'}"
-        return [Table(header, rows), Table(["open set", "accepted", below], points, self.summary)]
-
-
-def weights_of(scores: Scores, measure: str) -> Array:
-    """Each query's say in the mean. TPR is a share of pairs, not of queries; and every trial has the same say."""
-    weights = scores.match_counts if measure in PAIR_RATES else np.minimum(scores.match_counts, 1)
-    if scores.trials is None:
-        return weights
-    return weights / np.maximum(np.bincount(scores.trials.trial, weights), 1)[scores.trials.trial]
+        return [Table(header, rows), Table(["open set", "accepted", below], points, footnote(self))]
 
 
 def mean_of(scores: Scores, measure: str) -> float:
@@ -354,14 +384,40 @@ def mean_of(scores: Scores, measure: str) -> float:
     return float(np.nansum(scores.per_query(measure) * weights) / weights.sum())
 
 
-def percent(scores: Scores, measure: str) -> str:
-    spread = scores.std(measure)
-    return f"{mean_of(scores, measure):.1%}" + ("" if np.isnan(spread) else f" ± {100 * spread:.1f}")
+def weights_of(scores: Scores, measure: str) -> Array:
+    return scores._weights(measure)
+
+
+def joined(parts: list[Scores]) -> Scores:
+    """The queries of these results, one after another. A further measure is kept if all have it."""
+    first = parts[0]
+    arrays: Arrays = {}
+    for name in first.PER_QUERY + first.PER_MATCH:
+        pieces = [getattr(part, name) for part in parts]
+        if all(piece is not None for piece in pieces):  # narrow unsigned numbers would trip up a user's arithmetic
+            arrays[name] = np.concatenate(pieces, dtype=np.int32 if pieces[0].dtype.kind == "u" else None)
+    further = {}
+    for name in first.further:
+        if all(name in part.further for part in parts):
+            values, weights, thresholds = zip(*(part.further[name] for part in parts), strict=True)
+            threshold = None if thresholds[0] is None else float(np.mean(thresholds))
+            further[name] = Measure(np.concatenate(values), np.concatenate(weights), threshold)
+    lasts = [part.own_camera_last for part in parts if part.own_camera_last]
+    return replace(first, **arrays, further=further, own_camera_last=joined(lasts) if lasts else None)
+
+
+# In words
+
+
+def open_set_measures(scores: Scores) -> tuple[str, ...]:
+    return tuple(name for name in scores.further if "@" in name)
 
 
 def shown_measures(scores: Scores) -> tuple[str, ...]:
-    """Metric learning, whose data is one pool, reports two more."""
-    return MEASURES + AT_R if scores.scope and scores.scope.one_pool and not scores.trials else MEASURES
+    """A benchmark's table goes to rank 20. Metric learning, whose data is one pool, reports two more scores."""
+    if scores.scope.benchmark:
+        return BENCHMARK_MEASURES
+    return MEASURES + AT_R if scores.scope.one_pool and not len(scores._draws()) else MEASURES
 
 
 def heading(measure: str, ap: str) -> str:
@@ -372,18 +428,16 @@ def heading(measure: str, ap: str) -> str:
     return measure
 
 
-def _precisions(ranks: Array, matches: Array, kind: str) -> Array:
-    """For each query, a mean over its matches: one of `AP_KINDS` or of `AT_R`."""
-    starts = matches.cumsum() - matches
-    found = places_within(matches) + 1
-    precision = found / ranks
-    if kind == "eleven-point":
-        total = matches.repeat(matches)
-        levels = (np.where(10 * found >= tenths * total, precision, 0) for tenths in range(11))
-        return np.mean([np.maximum.reduceat(level, starts) for level in levels], axis=0)
-    if kind == "trapezoid":
-        just_before = np.where(ranks == 1, 1, (found - 1) / np.maximum(ranks - 1, 1))
-        precision = (precision + just_before) / 2
-    elif kind in AT_R:
-        precision = (precision if kind == "mAP_at_R" else 1.0) * (ranks <= matches.repeat(matches))
-    return np.add.reduceat(precision, starts) / matches
+def percent(scores: Scores, measure: str) -> str:
+    spread = scores.std(measure)
+    return f"{mean_of(scores, measure):.1%}" + ("" if np.isnan(spread) else f" ± {100 * spread:.1f}")
+
+
+def footnote(scores: Scores) -> str:
+    return "\n".join([scores.summary, *(f"Warning: {warning}." for warning in scores.warnings)])
+
+
+def counted(count: int, things: str) -> str:
+    if count == 1:
+        things = things.replace("ies", "y").removesuffix("s")
+    return f"{count:,} {things}"

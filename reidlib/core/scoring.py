@@ -1,26 +1,53 @@
-"""The one rule for which pairs of a query and a gallery image count."""
+"""From distances to `Scores`: which pairs count, and where each query's true matches rank.
+
+The rule is that of Market-1501 (Zheng et al., ICCV 2015). For one query, a gallery image is
+
+- ignored, if it is junk (identity −1), or shows the query's person from the query's own camera;
+- a true match, if it shows that person otherwise;
+- wrong, if it shows somebody else.
+
+The images that are not ignored are put in order of distance, with ties going to the earlier one. Every score follows
+from the ranks of the true matches in that order, so the rest of the list is never sorted. The distances may arrive a
+block of queries at a time, and a large job never holds them all.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, Arrays, as_array, as_blocks, places_within, require_rankable, spans
+from reidlib.checks.arrays import Array, as_array, as_blocks, places_within, require_rankable, spans
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import is_junk, shared_codes
 from reidlib.core.data import Split, person_camera_codes
-from reidlib.core.protocol import CLOTHES, Protocol
-from reidlib.core.scores import Scope
+from reidlib.core.scores import Scope, Scores, joined
 from reidlib.engine.blocks import Blocks, with_starts
 
-BLOCK_ENTRIES = 2**20
+Result = TypeVar("Result")
+Distances = ArrayLike | Iterable[Array]  # a (queries, gallery) matrix, or blocks of its rows
+Mask = ArrayLike | Callable[[Array], ArrayLike]  # of that shape; or a function from query rows to those rows of it
+
+BLOCK_ENTRIES = 2**20  # a block stays in the CPU's cache
+CLOTHES = {"changing": "same-clothes pairs", "same": "other-clothes pairs"}  # each setting, and what it ignores
+
+
+def score(distances: Distances, query: Split, gallery: Split) -> Scores:
+    """The plain protocol. `reidlib.evaluate` takes the same steps, and can add further scores to each block's."""
+    relevance = Relevance(query, gallery).scorable()
+
+    def score_rows(start: int, rows: Array) -> list[Scores]:
+        return [score_block(block, relevance) for block in relevance.masked_rows(start, rows)]
+
+    found = each_part(score_rows, distances, (len(query), len(gallery)))
+    return total([scores for part in found for scores in part], relevance)
 
 
 class Block(NamedTuple):
-    """Some queries' distances, with ignored pairs at infinity, and the row and column of each true match."""
+    """Some queries' distances, with the ignored pairs at infinity, and the row and column of each true match."""
 
     start: int  # the first of those queries
     distances: Array
@@ -29,65 +56,163 @@ class Block(NamedTuple):
     ignored: Counter[str]  # pairs, by reason
 
 
+def score_block(block: Block, relevance: "Relevance") -> Scores:
+    queries = slice(block.start, block.start + len(block.distances))
+    ranks = ranks_of(block.distances, block.row, block.column)
+    by_rank = np.lexsort((ranks, block.row))
+    narrow = np.min_scalar_type(len(relevance.gallery))  # a few large identities have very many matches
+    files = relevance.query.files
+    return Scores(
+        match_ranks=ranks[by_rank].astype(narrow),
+        match_rows=block.column[by_rank].astype(narrow),
+        match_counts=np.bincount(block.row, minlength=len(block.distances)),
+        query_ids=relevance.query.ids[queries],
+        query_files=None if files is None else files[queries],
+        gallery_size=len(relevance.gallery) - relevance.junk_images,
+        scope=relevance.scope._replace(ignored=block.ignored),
+        top=np.empty((len(block.distances), 0), np.int64),
+    )
+
+
+def total(blocks: list[Scores], relevance: "Relevance") -> Scores:
+    """The scores of all the queries, from those of their blocks."""
+    ignored = Counter({"junk images": relevance.junk_images})
+    for block in blocks:
+        ignored.update(block.scope.ignored)
+    scores = replace(joined(blocks), scope=relevance.scope._replace(ignored=dict(ignored)))
+    if not scores.queries:
+        raise InputError("the mask leaves no query a true match")
+    return scores
+
+
+def ranks_of(distances: Array, row: Array, column: Array) -> Array:
+    """The rank, from 1, of each of these entries within its row. The entries are listed row by row.
+
+    rank = 1 + the entries of the row that are nearer + those that are as near, and earlier
+    """
+    values = distances[row, column]
+    # Only what is no farther than a row's last match can stand before a match, so only that is sorted.
+    last_match = np.full(len(distances), -np.inf, distances.dtype)
+    np.maximum.at(last_match, row, values)
+    places = np.flatnonzero(distances <= last_match[:, None])
+    contenders = distances.ravel()[places]
+    rows = np.arange(len(distances) + 1)
+    contender_edges = places.searchsorted(rows * distances.shape[1])
+    nearer = np.empty(len(row), np.int64)
+    for (start, stop), (first, last) in zip(
+        pairwise(contender_edges.tolist()), pairwise(row.searchsorted(rows).tolist()), strict=True
+    ):
+        of_row = contenders[start:stop]
+        of_row.sort()
+        nearer[first:last] = of_row.searchsorted(values[first:last])
+
+    # An entry is tied if the contender that follows it in its row has the same distance.
+    following = contender_edges[row] + nearer + 1
+    is_tied = (following < contender_edges[row + 1]) & (contenders.take(following, mode="clip") == values)
+    tied = np.flatnonzero(is_tied)
+    tied = tied[following[tied].argsort()]
+    earlier = np.zeros(len(row), np.int64)
+    for equal_entries in np.split(tied, np.flatnonzero(np.diff(following[tied])) + 1) if len(tied) else ():
+        first = equal_entries[0]
+        equal_columns = np.flatnonzero(distances[row[first]] == values[first])
+        earlier[equal_entries] = equal_columns.searchsorted(column[equal_entries])
+    return 1 + nearer + earlier
+
+
 class Relevance:
     """Which gallery images are a query's true matches and which are ignored, without a query×gallery table.
 
-    Ignored: junk (identity −1); images with both the query's identity and its camera; under `clothes`, that
-    identity in the same or in other clothes; and the pairs that `ignore` marks. Where `query` and `gallery` are
-    the same object, an image is not compared with itself either.
+    Beyond the rule above, an image is never compared with itself or with a copy of itself. `clothes` also ignores the
+    query's person in the same or in other clothes, and `ignore` the pairs that it marks.
     """
 
-    def __init__(self, query: Split, gallery: Split, protocol: Protocol | None = None) -> None:
-        protocol = protocol or Protocol()
+    def __init__(self, query: Split, gallery: Split, clothes: str | None = None, ignore: Mask | None = None) -> None:
         self.query, self.gallery = query, gallery
         self.one_pool = query is gallery
-        self.people = shared_codes(query.ids, gallery.ids)  # the queries' and the gallery's, as are the views
-        self.views = person_camera_codes(query, gallery)
+        self.query_people, self.gallery_people = shared_codes(query.ids, gallery.ids)
+        self._query_sightings, self._gallery_sightings = person_camera_codes(query, gallery)
         self.is_junk = is_junk(gallery.ids)
         self.junk_images = int(self.is_junk.sum())
         self._junk_penalty = np.where(self.is_junk, np.inf, 0).astype(np.float32)
-        self._clothes = protocol.clothes
-        if self._clothes:
+        identities = len(np.unique(self.gallery_people[~self.is_junk]))
+        self.scope = Scope(len(gallery), identities, query.cameras is not None, None, self.one_pool)
+        self._clothes = clothes
+        if clothes:
             if query.clothes is None or gallery.clothes is None:
                 raise InputError(
                     "the data has no clothes labels; add query_clothes and gallery_clothes, or a clothes column"
                 )
-            self._outfits = shared_codes(query.clothes, gallery.clothes)
-        self._ignore: Any = protocol.ignore
-        if self._ignore is not None and not callable(self._ignore):
-            self._ignore = self._as_mask(self._ignore, len(query))
+            self._query_outfits, self._gallery_outfits = shared_codes(query.clothes, gallery.clothes)
+        self._ignore = None if ignore is None else rows_of_mask(ignore, (len(query), len(gallery)))
         # With the gallery sorted by person, each query's own images are one run of it.
-        self._by_person = np.argsort(self.people[1], kind="stable")
-        in_order = self.people[1][self._by_person]
-        self._first = in_order.searchsorted(self.people[0])
-        self.own_images = in_order.searchsorted(self.people[0], "right") - self._first
+        self._by_person = np.argsort(self.gallery_people, kind="stable")
+        in_order = self.gallery_people[self._by_person]
+        self._first = in_order.searchsorted(self.query_people)
+        self.own_images = in_order.searchsorted(self.query_people, "right") - self._first
         self.own_images[is_junk(query.ids)] = 0
 
-    def reasons_to_ignore(self, queries: Any, gallery: Any) -> Arrays:
-        """For pairs that show one person. Those that no reason marks are true matches."""
+    def reasons_to_ignore(self, queries: Array, gallery: Array) -> dict[str, Array]:
+        """For pairs of rows that show one person. Those that no reason marks are true matches."""
         reasons = {}
         if self.one_pool:
             reasons["self-comparisons"] = queries == gallery
         if self.query.cameras is not None:
-            reasons["same-camera pairs"] = self.views[0][queries] == self.views[1][gallery]
+            reasons["same-camera pairs"] = self._query_sightings[queries] == self._gallery_sightings[gallery]
+        if self.query.originals is not None and self.gallery.originals is not None:
+            reasons["identical pairs"] = self.query.originals[queries] == self.gallery.originals[gallery]
         if self._clothes:  # only one person's outfits are compared, so they may be numbered within people or across
-            alike = self._outfits[0][queries] == self._outfits[1][gallery]
-            reasons[CLOTHES[self._clothes]] = alike == (self._clothes == "changing")
+            alike = self._query_outfits[queries] == self._gallery_outfits[gallery]
+            reasons[CLOTHES[self._clothes]] = alike if self._clothes == "changing" else ~alike
         return reasons
+
+    def masked_rows(self, start: int, given: Array) -> Iterator[Block]:
+        """The distances of the queries from `start` on, as small blocks, which are copies."""
+        for part in spans(len(given), BLOCK_ENTRIES // len(self.gallery)):
+            queries = slice(start + part.start, start + part.stop)
+            require_rankable(given[part], "the distances", queries.start)
+            kind = np.promote_types(given.dtype, np.float32)
+            block = given[part].clip(-np.inf, np.finfo(kind).max, dtype=kind, order="C")  # +∞ ranks last, but counts
+            row, column, is_match, ignored = self._same_person(queries)
+            block[row[~is_match], column[~is_match]] = np.inf
+            if self.junk_images:
+                block += self._junk_penalty
+            if self._ignore:
+                mask = self._ignore(np.arange(queries.start, queries.stop))
+                ignored["masked pairs"] = int(np.count_nonzero(mask & (block < np.inf)))
+                block[mask] = np.inf
+                is_match &= ~mask[row, column]
+            yield Block(queries.start, block, row[is_match], column[is_match], ignored)
+
+    def masked(self, distances: Distances) -> Iterator[Block]:
+        """`masked_rows`, for all the queries in turn."""
+        for start, given in with_starts(as_blocks(distances, len(self.query), len(self.gallery), "ids")):
+            yield from self.masked_rows(start, given)
+
+    def _same_person(self, queries: slice) -> tuple[Array, Array, Array, Counter[str]]:
+        """The row and column of each pair that shows one person, whether it is a match, and why the rest are not."""
+        images = self.own_images[queries]
+        row = np.repeat(np.arange(len(images)), images)
+        column = self._by_person[self._first[queries][row] + places_within(images)]
+        is_match = np.ones(len(row), bool)
+        ignored = Counter[str]()
+        for reason, marked in self.reasons_to_ignore(queries.start + row, column).items():
+            ignored[reason] = int(np.count_nonzero(is_match & marked))
+            is_match &= ~marked
+        return row, column, is_match, ignored
 
     def relation(self, query: int, gallery: int) -> str:
         """Whether the gallery image is "right", "wrong" or "ignored" for the query."""
         if self.is_junk[gallery]:
             return "ignored"
-        if self.people[0][query] != self.people[1][gallery]:
+        if self.query_people[query] != self.gallery_people[gallery]:
             return "wrong"
-        return "ignored" if any(self.reasons_to_ignore(query, gallery).values()) else "right"
+        return "ignored" if any(self.reasons_to_ignore(np.array(query), np.array(gallery)).values()) else "right"
 
     def has_match(self) -> Iterator[Array]:
         """For each query, a run of them at a time, by the labels alone."""
         for queries in spans(len(self.query), BLOCK_ENTRIES // max(self.own_images.max(), 1)):
-            row, _, counts, _ = self._same_person(queries)
-            yield np.bincount(row[counts], minlength=queries.stop - queries.start) > 0
+            row, _, is_match, _ = self._same_person(queries)
+            yield np.bincount(row[is_match], minlength=queries.stop - queries.start) > 0
 
     def scorable(self) -> Self:
         """Refuse, before any distance is computed, labels that leave nothing to score."""
@@ -114,109 +239,30 @@ class Relevance:
             )
         return self
 
-    def cameras(self) -> list[Array]:
-        """The queries' and the gallery's, numbered alike."""
-        if self.query.cameras is None or self.gallery.cameras is None:
-            raise InputError("the data has no cameras, so a query's own cannot be ranked last")
-        return shared_codes(self.query.cameras, self.gallery.cameras)
 
-    def scope(self, ignored: Counter[str]) -> Scope:
-        people = len(np.unique(self.people[1][~self.is_junk]))
-        reasons = {"junk images": self.junk_images, **ignored}
-        return Scope(len(self.gallery), people, self.query.cameras is not None, reasons, self.one_pool)
+def rows_of_mask(mask: Mask, shape: tuple[int, int]) -> Callable[[Array], Array]:
+    """A function from query rows to those rows of the mask, checked."""
 
-    def masked(self, distances: Any) -> Iterator[Block]:
-        """Small blocks, which are copies."""
-        for start, given in with_starts(as_blocks(distances, len(self.query), len(self.gallery), "ids")):
-            yield from self._masked(start, given)
+    def checked(values: ArrayLike, rows: int) -> Array:
+        found = as_array(values, "ignore")
+        if found.dtype != bool or found.shape != (rows, shape[1]):
+            raise InputError(
+                f"ignore must give booleans of shape {rows, shape[1]}, not {found.dtype.name} of shape {found.shape}"
+            )
+        return found
 
-    def each_masked(self, use: Callable[[Block], None], distances: Any) -> None:
-        """`use` on each of `masked`, in several threads, unless the caller's own code makes the blocks or the mask."""
-        shape = len(self.query), len(self.gallery)
-        if isinstance(distances, np.ndarray):
-            (matrix,) = as_blocks(distances, *shape, "ids")
-            distances = Blocks(shape, BLOCK_ENTRIES // shape[1], lambda rows: [matrix[rows]])
-        is_ours = isinstance(distances, Blocks) and distances.is_fresh and distances.shape == shape
-        if is_ours and not callable(self._ignore):
-            distances.each(lambda start, given: list(map(use, self._masked(start, given))))
-        else:
-            for block in self.masked(distances):
-                use(block)
-
-    def _masked(self, start: int, given: Array) -> Iterator[Block]:
-        for part in spans(len(given), BLOCK_ENTRIES // len(self.gallery)):
-            queries = slice(start + part.start, start + part.stop)
-            require_rankable(given[part], "the distances", queries.start)
-            kind = np.promote_types(given.dtype, np.float32)
-            block = given[part].clip(-np.inf, np.finfo(kind).max, dtype=kind, order="C")  # +∞ ranks last, but counts
-            row, column, counts, ignored = self._same_person(queries)
-            block[row[~counts], column[~counts]] = np.inf
-            if self.junk_images:
-                block += self._junk_penalty
-            if self._ignore is not None:
-                rows = np.arange(queries.start, queries.stop)
-                mask = self._as_mask(self._ignore(rows), len(rows)) if callable(self._ignore) else self._ignore[rows]
-                ignored["masked pairs"] = int(np.count_nonzero(mask & (block < np.inf)))
-                block[mask] = np.inf
-                counts &= ~mask[row, column]
-            yield Block(queries.start, block, row[counts], column[counts], ignored)
-
-    def _same_person(self, queries: slice) -> tuple[Array, Array, Array, Counter[str]]:
-        """The row and column of each pair that shows one person, whether it counts, and why the rest do not."""
-        images = self.own_images[queries]
-        row = np.repeat(np.arange(len(images)), images)
-        column = self._by_person[self._first[queries][row] + places_within(images)]
-        counts = np.ones(len(row), bool)
-        ignored = Counter[str]()
-        for reason, marked in self.reasons_to_ignore(queries.start + row, column).items():
-            ignored[reason] = int(np.count_nonzero(counts & marked))
-            counts &= ~marked
-        return row, column, counts, ignored
-
-    def _as_mask(self, values: ArrayLike, rows: int) -> Array:
-        mask = as_array(values, "ignore")
-        shape = rows, len(self.gallery)
-        if mask.dtype != bool or mask.shape != shape:
-            raise InputError(f"ignore must give booleans of shape {shape}, not {mask.dtype.name} of shape {mask.shape}")
-        return mask
+    if callable(mask):
+        return lambda rows: checked(mask(rows), len(rows))
+    return checked(mask, shape[0]).__getitem__
 
 
-def ranks_of(block: Array, row: Array, column: Array) -> Array:
-    """The ranks, from 1, of entries that are listed row by row.
-
-    Only what is no farther than a row's last match can affect its ranks, so only that is sorted.
-    """
-    values = block[row, column]
-    last_match = np.full(len(block), -np.inf, block.dtype)
-    np.maximum.at(last_match, row, values)
-    contenders = np.flatnonzero(block <= last_match[:, None])
-    rows = np.arange(len(block) + 1)
-    edges = contenders.searchsorted(rows * block.shape[1])
-    in_order = block.ravel()[contenders]
-    ranks = np.empty(len(row), np.int64)
-    for (start, stop), (first, last) in zip(
-        pairwise(edges.tolist()), pairwise(row.searchsorted(rows).tolist()), strict=True
-    ):
-        of_row = in_order[start:stop]
-        of_row.sort()
-        ranks[first:last] = of_row.searchsorted(values[first:last])
-    ranks += 1
-
-    following = edges[row] + ranks  # where in `in_order` the next entry stands
-    tied = np.flatnonzero((following < edges[row + 1]) & (in_order.take(following, mode="clip") == values))
-    tied = tied[following[tied].argsort()]
-    for group in np.split(tied, np.flatnonzero(np.diff(following[tied])) + 1) if len(tied) else ():
-        equals = np.flatnonzero(block[row[group[0]]] == values[group[0]])
-        ranks[group] += equals.searchsorted(column[group])
-    return ranks
-
-
-def best_columns(block: Array, count: int) -> Array:
-    """Each row's first `count` columns; −1 where fewer than that are not ignored."""
-    count = min(count, block.shape[1])
-    if not count:
-        return np.empty((len(block), 0), np.int64)
-    row, column = np.nonzero(block <= np.partition(block, count - 1)[:, count - 1, None])
-    order = np.lexsort((block[row, column], row))
-    best = column[order][places_within(np.bincount(row)) < count].reshape(len(block), count)
-    return np.where(np.isfinite(np.take_along_axis(block, best, axis=1)), best, -1)
+def each_part(
+    use: Callable[[int, Array], Result], distances: Distances, shape: tuple[int, int], in_threads: bool = True
+) -> list[Result]:
+    """What `use` makes of each block of rows and the number of its first. Blocks that a caller makes get no threads."""
+    if isinstance(distances, np.ndarray):
+        (matrix,) = as_blocks(distances, *shape, "ids")
+        distances = Blocks(shape, BLOCK_ENTRIES // shape[1], lambda rows: [matrix[rows]])
+    if in_threads and isinstance(distances, Blocks) and distances.is_fresh and distances.shape == shape:
+        return distances.each(use)
+    return [use(start, rows) for start, rows in with_starts(as_blocks(distances, *shape, "ids"))]

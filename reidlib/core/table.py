@@ -133,3 +133,9 @@ def strict_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [strict_json(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_float(tabular: str, caption: str) -> str:
+    """A table that a paper can include as it is, given the booktabs package."""
+    lines = [r"\begin{table*}", r"\centering\small", rf"\caption{{{escape(caption)}}}", tabular + r"\end{table*}"]
+    return "\n".join(lines) + "\n"

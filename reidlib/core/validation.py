@@ -42,7 +42,7 @@ def split_training(train: Split) -> Problem:
     has_match = np.concatenate(list(rule.has_match()))
     if train.cameras is not None and not has_match.any():
         return split_training(replace(train, cameras=None))
-    people, seen = rule.people[0], rule.views[0]
+    people, seen = rule.query_people, person_camera_codes(train)[0]
     order = shuffled(np.flatnonzero(~is_junk(train.ids)))
     eligible = order[has_match[order]]
     one_per_view = eligible[np.unique(seen[eligible], return_index=True)[1]]

@@ -1,52 +1,62 @@
-"""From a path to a `Dataset`: open its containers, recognise their arrays, and cut those into splits."""
+"""From a path to a `Dataset`: find its files, recognise their arrays, and cut those into splits."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, Arrays, as_text
-from reidlib.checks.errors import InputError, about, reading, warn
-from reidlib.checks.files import FilePath
+from reidlib.checks.arrays import Array, Arrays, as_array, as_text
+from reidlib.checks.audit import Audit, Use, as_cameras, audit_rivals, audit_unread, rows_in_order
+from reidlib.checks.errors import InputError, about, reading
+from reidlib.checks.files import FilePath, paths_absolute
 from reidlib.checks.labels import JUNK, as_column, as_days, as_labels
 from reidlib.checks.names import (
+    CAMERA_WORD,
     FIELD_NAMES,
     FIELDS,
-    KEY_NAMING,
     KEYS,
     PREFIXES,
+    QUERY_COUNTS,
     SPLIT_OF,
     Spellings,
+    cut_at,
     letters,
+    named_arrays,
     native_key,
-    native_split,
+    read_names,
     recognised,
 )
-from reidlib.core.data import Dataset, cut_into_splits, rows_by_split, track_starts
-from reidlib.formats.containers import ARRAY_SUFFIXES, CONVERT, Container, Stored, contents, in_memory, listing
+from reidlib.core.data import Dataset, MadeBy, by_split_column, dataset_of
+from reidlib.formats.benchmarks import Cameras, as_benchmark, benchmark_named, read_listed_splits
+from reidlib.formats.containers import (
+    ARRAY_SUFFIXES,
+    CONVERT,
+    PYTORCH_SUFFIXES,
+    Container,
+    Stored,
+    contents,
+    in_memory,
+    listing,
+)
 from reidlib.formats.cuhk03 import PROTOCOL_FILES, under_protocol
 
 MAIN_FILES = ("feature_data.json", "features.npy", "pytorch_result.mat")
 COMPANIONS = {".npy": "images.csv", ".csv": "features.npy"}  # the file beside it has the rest of the data
 MOST_FILES = 40  # any more, and they are not one for each array
-
-NETWORK_KEYS = ("model", "file", "sha256", "size")
-
-
-class Loaded(NamedTuple):
-    data: Dataset
-    files: list[Path]  # all that were read
-    stored: Container
-    took_protocol: bool
-    query_labels: Any  # the further label that was asked for
+MOST_LABELS = 40  # further ones, beside those that are asked for or may be cameras
+NETWORK_KEYS = {"model", "file", "sha256", "size"}
+IN_MEMORY = Path("the arrays")
 
 
 def load(
-    path: FilePath,
+    path: FilePath | Mapping[str, Any] | Sequence[Any],
     *,
     protocol: FilePath | None = None,
     ignore_cameras: bool = False,
@@ -54,25 +64,45 @@ def load(
     multi_query: bool = False,
     distances: FilePath | None = None,
     camera_from: str | None = None,
+    benchmark: str | None = None,
+    name_pattern: str | None = None,
+    from_cameras: Cameras = (),
+    to_cameras: Cameras = (),
+    num_query: int | None = None,
+    scoring: bool = True,
+    as_given: bool = False,
 ) -> Dataset:
-    """Read features in any supported layout. Nothing is ever unpickled.
+    """Read features in any supported layout. No code in a file is ever run.
 
     Parameters
     ----------
-    path : path
-        An `.npz`, `.mat`, `.h5` or `.safetensors` file of arrays named like `query_features`, `qf` or `g_camids`;
-        a folder with a file for each such array, or with `features.npy` and `images.csv`; or the study's `PR_data`.
-        Features and identities without a split are one pool.
+    path : path, dict, or list of batches
+        An `.npz`, `.mat`, `.h5`, `.safetensors` or `.pth` file of arrays named like `query_features`, `qf` or
+        `g_camids`; a folder with a file for each such array, or with `features.npy` and `images.csv`; or the study's
+        `PR_data`. Or such arrays in memory, as for `Dataset.from_arrays`. Without a split, they are one pool.
     protocol : path, optional
         CUHK03's split file, for features that come without labels. By default, the one beside them.
     ignore_cameras : bool, default False
-        Leave the cameras out, so that matches from a query's own camera count.
+        Use no cameras, and let nothing stand for them, so that matches from a query's own camera, track or day count.
     tracks, multi_query : bool, default False
         As for `Dataset.averaged`. The second also reads layumi's `multi_query.mat`, if it lies beside the features.
     distances : path, optional
         A matrix of shape (queries, gallery) to take the place of the features. `path` then gives only the labels.
     camera_from : str, optional
         Any label of the images, such as "date" or "track", to stand for the camera. Matches that share it are ignored.
+    benchmark : str, optional
+        Such as "sysu". The data gets that benchmark's queries and gallery, and `Pipeline.evaluate` its protocol.
+    name_pattern : str, optional
+        A regular expression that finds labels in the file names. Its groups may be called id, camera, clothes, track,
+        date and split.
+    from_cameras, to_cameras : lists, optional
+        The cameras of the queries, and of the gallery. They cut one pool in two.
+    num_query : int, optional
+        Of one pool, the first so many rows are the queries. A file may say so itself.
+    scoring : bool, default True
+        False reads the data for a search: identities may be missing, and every row is kept.
+    as_given : bool, default False
+        Odd input is meant. What would be refused only draws a warning.
 
     Returns
     -------
@@ -84,35 +114,63 @@ def load(
     >>> reidlib.load("features.npz").query
     <200 images × 162 features>
     """
-    split_file, matrix = (Path(given).expanduser() if given else None for given in (protocol, distances))
-    loaded = read(Path(path).expanduser(), split_file, ignore_cameras, tracks, multi_query, matrix, camera_from)
+    is_path = isinstance(path, str | PathLike)
+    loaded = read(
+        Path(path).expanduser() if isinstance(path, str | PathLike) else IN_MEMORY,
+        protocol=Path(protocol).expanduser() if protocol else None,
+        ignore_cameras=ignore_cameras,
+        tracks=tracks,
+        multi_query=multi_query,
+        distances=Path(distances).expanduser() if distances else None,
+        camera_from=camera_from,
+        labelled=scoring,
+        embedded=None if is_path else _in_memory(path),
+        benchmark=benchmark,
+        name_pattern=name_pattern,
+        from_cameras=from_cameras,
+        to_cameras=to_cameras,
+        num_query=num_query,
+        as_given=as_given,
+    )
     if protocol is not None and not loaded.took_protocol:
         raise InputError(f"{path} has its own split, so --protocol does not apply")
     return loaded.data
 
 
+class Loaded(NamedTuple):
+    data: Dataset
+    files: list[Path]  # all that were read
+    stored: Container
+    took_protocol: bool
+
+
 def read(
     path: Path,
+    *,
     protocol: Path | None = None,
     ignore_cameras: bool = False,
     tracks: bool = False,
     multi_query: bool = False,
     distances: Path | None = None,
     camera_from: str | None = None,
-    label: str | None = None,
     labelled: bool = True,
     embedded: Container | None = None,
+    benchmark: str | None = None,
+    name_pattern: str | None = None,
+    from_cameras: Cameras = (),
+    to_cameras: Cameras = (),
+    num_query: int | None = None,
+    as_given: bool = False,
+    label: str = "",
+    by_angle: bool = False,
 ) -> Loaded:
-    """`load`, except that `protocol` is used only if the features lack a split. `label` names one of the queries'.
+    """`load`, except that `protocol` is used only if the features lack a split.
 
-    Unless `labelled`, identities may be missing, and are then −1; and a lone array or split is one pool.
-    For photographs, `embedded` has the arrays that were made of them.
+    For photographs, `embedded` has the arrays that were made of them. `label` names a further one that is needed.
+    `by_angle` says that the features will be scaled to unit length.
     """
     if camera_from and ignore_cameras:
         raise InputError("give either --camera-from or --ignore-cameras, not both")
-    unwanted: Any = ("features", "distances") if distances else ()
-    if ignore_cameras:
-        unwanted += ("cameras",)
     files = [path] if embedded else files_of(path)
     stored = embedded or opened(files)
     beside = files[0].with_name("multi_query.mat") if "query_f" in stored else None
@@ -120,38 +178,208 @@ def read(
         stored = contents(beside) | stored
         files.append(beside)
     with about(path if path.is_dir() and len(files) > 2 else files[0]):
+        saved = _saved_reading(stored)
+        audit = Audit(as_given or saved.get("as_given", False), saved.get("notes", []))
+        cameras = "none" if ignore_cameras else "chosen" if camera_from else saved.get("cameras", "any")
+        if benchmark and not benchmark_named(benchmark).has_cameras:
+            cameras = "none"
+        use = Use(labelled, cameras, by_angle)
+
         if not labelled:
             stored = with_unknown_identities(stored, files[0])
         names = names_in(stored)
-        if label:
-            names |= names_of_label(label, stored, names, "label")
-        if camera_from:
-            names |= _cameras_from(camera_from, stored, names)
         protocols = _protocols(names, stored, files, protocol)
         if protocols:
             arrays = under_protocol(stored[names["features"]].read(), protocols)
         else:
-            require_complete(names, stored, files, with_features=distances is None)
-            arrays = {key: _read(stored, name, labelled) for key, name in names.items() if not key.endswith(unwanted)}
-            if "split" in arrays:
-                arrays = _by_split_column(arrays, files[-1].name)
-            if "made_by" not in stored:
-                warn_of_unread(path, stored, names, ignore_cameras or not labelled)
-        asked = arrays.get("query_label", arrays.get("label"))
-        wanted = [key for key in arrays if key in KEYS and not key.endswith(unwanted)]
-        arrays = {key: arrays[key] for key in wanted if _is_usable(key, arrays)}
+            require_complete(names, stored, files, distances is None, "(?P<id>" not in (name_pattern or ""))
+            arrays = _arrays(stored, names, use, audit, {label, camera_from or ""}, with_features=distances is None)
+            if not embedded:
+                arrays = rows_in_order(arrays, audit)
+        if name_pattern:
+            arrays = _with_labels_from_names(arrays, name_pattern)
+        if benchmark and "files" in arrays and (files[0].parent / "idx").is_dir():
+            arrays["labels"] = arrays.get("labels", {}) | read_listed_splits(files[0].parent / "idx", arrays["files"])
+        if camera_from:
+            arrays = _with_cameras_from(camera_from, arrays, stored)
+        unwanted = ("features", "distances") * bool(distances) + ("cameras",) * (cameras == "none")
+        arrays = {key: array for key, array in arrays.items() if not key.endswith(unwanted)}
+        arrays = _in_splits(arrays, stored, num_query, files[-1].name)
         if distances:
             arrays["distances"] = _matrix_in(distances)
-        synthetic = "synthetic" in stored and bool(stored["synthetic"].read())
-        data = Dataset.from_arrays(**arrays, synthetic=synthetic, made_by=made_by_of(stored))
-        if label:
-            if asked is None:
-                raise InputError(f"the queries have no label {label!r}; it holds {listing(stored)}")
-            asked = as_labels(asked, label, len(data.query))
-            if tracks:
-                asked = asked[np.unique(track_starts(data.query))]
+
+        made_by = made_by_of(stored)
+        data = dataset_of(
+            arrays,
+            synthetic="synthetic" in stored and bool(stored["synthetic"].read()),
+            made_by=made_by if embedded else paths_absolute(made_by, files[0]),
+            as_given=audit.as_given,
+            benchmark=saved.get("benchmark"),
+            notes=tuple(audit.notes),
+            warnings=tuple(audit.warnings),
+            _use=use,
+        )
+        data = as_benchmark(data, benchmark, from_cameras, to_cameras)
+        if benchmark and benchmark_named(benchmark).tracks:  # unless each row is a track's mean already
+            tracks = tracks or (data.gallery.tracks is not None and data.distances is None)
         data = data.averaged(tracks=tracks, multi_query=multi_query)
-    return Loaded(data, [*files, *protocols, *filter(None, [distances])], stored, bool(protocols or embedded), asked)
+    return Loaded(data, [*files, *protocols, *filter(None, [distances])], stored, bool(protocols or embedded))
+
+
+# From a container's arrays to those of a data set
+
+
+def names_in(stored: Container) -> Spellings:
+    """For each native key, the name of its array."""
+    usable = [name for name, array in stored.items() if not _is_no_column(name, array)]
+    keys = set(map(native_key, usable))
+    among = KEYS - {*FIELDS} if any(key.startswith(("query", "gallery")) for key in keys) else KEYS | {"split"}
+    if keys & among & {"features", "query_features"}:
+        among -= {"distances"}
+    for split in ("train", "multi_query"):  # stray labels of a split that is not there
+        if f"{split}_features" not in keys and f"{split}_ids" not in stored:
+            among -= {f"{split}_{field}" for field in FIELDS}
+    return recognised(usable, among, "arrays")
+
+
+def _arrays(
+    stored: Container, names: Spellings, use: Use, audit: Audit, asked: set[str], with_features: bool
+) -> Arrays:
+    """By native key. Under `labels`, or `query_labels` and so on, are the others with a value for each image."""
+    arrays: Arrays = {}
+    for key, name in names.items():
+        if use.scoring and stored[name].gap:
+            raise InputError(f"{stored[name].gap}, which a score needs (reidlib search and reidlib cluster do not)")
+        is_wanted = with_features or not key.endswith(("features", "distances"))
+        if is_wanted and (stored[name].size or not key.endswith(("clothes", "tracks", "dates"))):
+            arrays[key] = stored[name].read()
+    for key in [key for key in arrays if key.endswith(("clothes", "tracks"))]:
+        _mend_gaps(key, arrays, audit)
+
+    unread = {name: array for name, array in stored.items() if name not in names.values()}
+    for name in list(unread):
+        key = native_key(name.removeprefix("column "))
+        if key in arrays and names[key] != name and unread[name].shape == stored[names[key]].shape:
+            audit_rivals(key, {names[key]: arrays[key], name: unread[name].read()}, audit)
+    sizes = {prefix: _images(prefix, names, stored) for prefix in PREFIXES.values()}
+    wanted = {letters(label) for label in asked}
+    for place, name in enumerate(list(unread)):
+        for prefix, label, rows in _places_of(name, unread[name], sizes):
+            if place < MOST_LABELS or letters(label) in wanted or CAMERA_WORD.search(label):
+                with suppress(InputError):  # such as a pickle
+                    arrays.setdefault(prefix + "labels", {})[label] = as_column(stored[name].read(), name)[rows]
+                    unread.pop(name, None)
+    if "made_by" not in stored:
+        audit_unread({name: array.shape for name, array in unread.items()}, arrays, use, audit)
+    return arrays
+
+
+def _images(prefix: str, names: Spellings, stored: Container) -> int:
+    labels = [names[prefix + field] for field in ("ids", "files") if prefix + field in names]
+    return stored[labels[0]].size if labels else 0
+
+
+def _places_of(name: str, array: Stored, sizes: dict[str, int]) -> list[tuple[str, str, slice]]:
+    """For a further label: the prefix of each split that it covers, its own name, and those rows of it."""
+    if not array.shape or array.size != max(array.shape) or letters(name) in QUERY_COUNTS or not array.size:
+        return []
+    for word in sorted(SPLIT_OF, key=len, reverse=True):
+        prefix, spelt = PREFIXES[SPLIT_OF[word]], r"[\W_]*".join(word)
+        label = re.sub(rf"(?i)^{spelt}[\W_]*|[\W_]*{spelt}$", "", name, count=1)
+        if label not in (name, "") and array.size == sizes[prefix]:
+            return [(prefix, label.removeprefix("column "), slice(None))]
+    label, queries = name.removeprefix("column "), sizes["query_"]
+    if array.size == sizes[""]:
+        return [("", label, slice(None))]
+    if queries and array.size == queries + sizes["gallery_"]:
+        return [("query_", label, slice(queries)), ("gallery_", label, slice(queries, None))]
+    return []
+
+
+def _mend_gaps(key: str, arrays: Arrays, audit: Audit) -> None:
+    """An image with a blank track is in none. Clothes are seldom needed, so a gap in them stops nothing else."""
+    ids: Any = arrays.get(re.sub("clothes|tracks", "ids", key), arrays[key])
+    try:
+        as_labels(arrays[key], key, np.size(ids))
+    except InputError as error:
+        texts = as_text(np.ravel(arrays[key]))
+        blank = np.isin(texts, ["", "nan"])
+        if key.endswith("tracks") and not blank.all():
+            arrays[key] = np.where(blank, str(JUNK), texts)
+            return
+        if not blank.all():
+            audit.warn(f"{error}, so it is not used")
+        del arrays[key]
+
+
+def _with_labels_from_names(arrays: Arrays, pattern: str) -> Arrays:
+    prefixes = [prefix for prefix in PREFIXES.values() if prefix + "files" in arrays]
+    if not prefixes:
+        raise InputError("a name pattern needs the file names; add them as files, or as a column file")
+    for prefix in prefixes:
+        found = read_names(as_column(arrays[prefix + "files"], "files"), pattern)
+        arrays = arrays | {prefix + field: found[field] for field in found if field != "split" or not prefix}
+    return arrays
+
+
+def _with_cameras_from(label: str, arrays: Arrays, stored: Container) -> Arrays:
+    field = native_key(label)
+    arrays = dict(arrays)
+    for prefix in (prefix for prefix in PREFIXES.values() if prefix + "ids" in arrays):
+        further = {letters(name): column for name, column in arrays.get(prefix + "labels", {}).items()}
+        column = further.get(letters(label), arrays.get(prefix + field) if field in FIELDS else None)
+        if column is None and prefix in ("", "query_", "gallery_"):
+            raise InputError(f"the images have no label {label!r} to stand for the camera; it holds {listing(stored)}")
+        if column is not None and field in ("dates", "tracks"):
+            column = as_cameras(as_days(column, label) if field == "dates" else as_labels(column, label), prefix)
+        arrays[prefix + "cameras"] = column
+    return {key: array for key, array in arrays.items() if array is not None}
+
+
+def _in_splits(arrays: Arrays, stored: Container, num_query: int | None, table: str) -> Arrays:
+    """With one pool cut by its `split` column or by `num_query`, and the further labels as one array."""
+    for key in [key for key in arrays if key.endswith("labels")]:
+        labels = arrays.pop(key)
+        if labels:
+            arrays[key] = np.empty(len(next(iter(labels.values()))), [(name, labels[name].dtype) for name in labels])
+        for name, column in labels.items():
+            arrays[key][name] = column
+    if "split" in arrays:
+        return by_split_column(arrays, table)
+    counts = (
+        [num_query] if num_query is not None else [a.read() for n, a in stored.items() if letters(n) in QUERY_COUNTS]
+    )
+    return cut_at(counts[0], arrays) if counts else arrays
+
+
+def _in_memory(given: Any) -> Container:
+    arrays = {}
+    for name, value in named_arrays(given).items():
+        try:
+            arrays[name] = as_array(value, name)
+        except InputError:
+            if native_key(name):  # any other entry, such as a run's settings, may hold anything
+                raise
+    if not arrays:
+        raise InputError("there are no arrays to load")
+    return in_memory(**arrays)
+
+
+def _saved_reading(stored: Container) -> dict[str, Any]:
+    """How the data had been read when `Dataset.save` wrote it."""
+    try:
+        return dict(json.loads(stored["reading"].read().item()))
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
+def made_by_of(stored: Container) -> MadeBy:
+    """None for the files of other tools."""
+    try:
+        records = json.loads(stored["made_by"].read().item())
+        return records if all(record.keys() >= NETWORK_KEYS for record in records) else None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
 
 
 def _protocols(names: Spellings, stored: Container, files: list[Path], given: Path | None) -> list[Path]:
@@ -161,49 +389,6 @@ def _protocols(names: Spellings, stored: Container, files: list[Path], given: Pa
     if given or "query_idx" in stored:
         return [given or files[0]]
     return sorted(files[0].parent.glob(PROTOCOL_FILES)) if "ids" not in names or "feat" in stored else []
-
-
-def _cameras_from(label: str, stored: Container, names: Spellings) -> Spellings:
-    found = names_of_label(label, stored, names, "cameras")
-    needed = {"cameras"} if "ids" in names else {"query_cameras", "gallery_cameras"}
-    if not found.keys() >= needed:
-        raise InputError(f"the images have no label {label!r} to stand for the camera; it holds {listing(stored)}")
-    return {key: name for key, name in found.items() if key.replace("cameras", "ids") in names}
-
-
-def _read(stored: Container, name: str, labelled: bool) -> Array:
-    if labelled and stored[name].gap:
-        raise InputError(f"{stored[name].gap}, which a score needs (reidlib search and reidlib cluster do not)")
-    array = stored[name].read()
-    return as_days(array, name) if native_key(name).endswith("dates") else array
-
-
-def _by_split_column(columns: Arrays, table: str) -> Arrays:
-    given = as_text(as_column(columns.pop("split"), "split")).tolist()
-    rows = rows_by_split(np.array([native_split(name, f"row {row}") for row, name in enumerate(given)]))
-    for split in ("query", "gallery"):
-        if split not in rows:
-            raise InputError(f"{table}: no row has the split {split!r}")
-    images = len(np.atleast_1d(columns.get("features", given)))
-    if images != len(given):
-        raise InputError(f"it has {images:,} rows, but {table} has {len(given):,}")
-    whole = {key: columns.pop(key) for key in columns.keys() - {*FIELDS, "label"}}
-    columns = {key: array if key == "features" else as_column(array, key, images) for key, array in columns.items()}
-    return whole | cut_into_splits(columns, rows)
-
-
-def _is_usable(key: str, arrays: Arrays) -> bool:
-    """Clothes, tracks and dates are not always needed, so gaps in them do not stop the rest from loading."""
-    if not key.endswith(("clothes", "tracks", "dates")):
-        return True
-    ids: Any = arrays.get(re.sub("clothes|tracks|dates", "ids", key), arrays[key])
-    try:
-        as_labels(arrays[key], key, np.size(ids))
-    except InputError as error:
-        if any(arrays[key].ravel().tolist()):
-            warn(f"{error}, so it is not used")
-        return False
-    return True
 
 
 def _matrix_in(path: Path) -> Array:
@@ -218,6 +403,63 @@ def _matrix_in(path: Path) -> Array:
         if not named and len(matrices) != 1:
             raise InputError(f"no array is named distances; it holds {listing(stored)}")
         return stored[(named or matrices)[0]].read()
+
+
+def with_unknown_identities(stored: Container, file: Path) -> Container:
+    """Completed so as to read as a data set. A lone array, or a lone split, becomes one pool."""
+    if len(stored) == 1:
+        if file.suffix.lower() != ".npy" and any(file.parent.glob(PROTOCOL_FILES)):
+            return stored  # CUHK03's features, whose protocol file has the labels
+        stored = in_memory(features=np.atleast_2d(stored[min(stored)].read()))
+    native = {key: stored[name] for key, name in names_in(stored).items()}
+    tested = [prefix for prefix in ("query_", "gallery_") if prefix + "features" in native]
+    if len(tested) == 1:
+        native = {key.removeprefix(tested[0]): native[key] for key in native if key.startswith((tested[0], "train"))}
+        stored = native
+    for prefix in ("", "query_", "gallery_"):
+        if prefix + "features" in native and prefix + "ids" not in native:
+            stored |= in_memory(**{prefix + "ids": np.full(native[prefix + "features"].shape[:1], JUNK)})
+    return stored
+
+
+def require_complete(
+    names: Spellings, stored: Container, files: list[Path], with_features: bool, with_ids: bool
+) -> None:
+    fields = ["features"] * (with_features and "distances" not in names) + ["ids" if with_ids else "files"]
+    prefixes = [""] if names.keys() & FIELDS else ["query_", "gallery_"]
+    missing = [prefix + field for prefix in prefixes for field in fields if prefix + field not in names]
+    if not missing:
+        return
+    suffix = files[0].suffix.lower()
+    shape = stored[min(stored)].shape if len(stored) == 1 else ()
+    if len(files) == 1 and suffix == ".csv":
+        raise InputError("the features are missing: no features.npy lies beside it")
+    if len(shape) > 1:
+        if "features" in names and suffix != ".npy":
+            raise InputError(
+                f"no {PROTOCOL_FILES} lies beside it; name the protocol file with --protocol, or {CONVERT}"
+            )
+        raise InputError(
+            f"it holds one array, of shape {shape}, and the identities are missing. For features, put images.csv "
+            f"beside it or name the folder that has every array; for distances, name a data set that has the labels, "
+            f"with --distances {files[0].name}; or, {CONVERT}"
+        )
+    unlabelled = (
+        " (reidlib search and reidlib cluster need none)" if all(key.endswith("ids") for key in missing) else ""
+    )
+    raise InputError(
+        f"{', '.join(missing)} missing{unlabelled}; it holds {listing(stored)}; rename its arrays or, {CONVERT}"
+    )
+
+
+def _is_no_column(name: str, array: Stored) -> bool:
+    """An array called "query_images" may hold pixels and not file names, and "date" may be the file's own."""
+    return (native_key(name).endswith(("files", "dates", "seen")) and array.size != max(array.shape, default=0)) or (
+        native_key(name).endswith("boxes") and array.shape[1:] != (4,)
+    )
+
+
+# From a path to a container
 
 
 def files_of(path: Path) -> list[Path]:
@@ -236,6 +478,7 @@ def files_of(path: Path) -> list[Path]:
     files = [file for folder in folders for file in sorted(folder.glob("[!.]*")) if file.is_file()]
     tables = [file for file in files if file.suffix.lower() == ".csv"]
     arrays = [file for file in files if file.suffix.lower() in ARRAY_SUFFIXES]
+    arrays = arrays or [file for file in files if file.suffix.lower() in PYTORCH_SUFFIXES and native_key(file.stem)]
     if not 0 < len(arrays) <= MOST_FILES:
         found = f"{len(arrays):,} files of arrays, as if one for each image" if arrays else "no file of arrays"
         raise InputError(f"{path}: the folder holds none of {', '.join(MAIN_FILES)}, and {found}; {CONVERT}")
@@ -266,107 +509,3 @@ def opened(files: list[Path]) -> Container:
                 raise InputError(f"{file} and {owners[name].name} both hold {name}; name the file to read")
             stored[name] = array
     return stored
-
-
-def names_in(stored: Container) -> Spellings:
-    """For each native key, the name of its array."""
-    usable = [name for name, array in stored.items() if not _is_no_column(name, array)]
-    keys = set(map(native_key, usable))
-    among = KEYS - {*FIELDS} if any(key.startswith(("query", "gallery")) for key in keys) else KEYS | {"split"}
-    if keys & among & {"features", "query_features"}:
-        among -= {"distances"}
-    for split in ("train", "multi_query"):  # stray labels of a split that is not there
-        if f"{split}_features" not in keys and f"{split}_ids" not in stored:
-            among -= {f"{split}_{field}" for field in FIELDS}
-    return recognised(usable, among, "arrays")
-
-
-def with_unknown_identities(stored: Container, file: Path) -> Container:
-    """Completed so as to read as a data set. A lone array, or a lone split, becomes one pool."""
-    if len(stored) == 1:
-        if file.suffix.lower() != ".npy" and any(file.parent.glob(PROTOCOL_FILES)):
-            return stored  # CUHK03's features, whose protocol file has the labels
-        stored = in_memory(features=np.atleast_2d(stored[min(stored)].read()))
-    native = {key: stored[name] for key, name in names_in(stored).items()}
-    tested = [prefix for prefix in ("query_", "gallery_") if prefix + "features" in native]
-    if len(tested) == 1:
-        native = {key.removeprefix(tested[0]): native[key] for key in native if key.startswith((tested[0], "train"))}
-        stored = native
-    for prefix in ("", "query_", "gallery_"):
-        if prefix + "features" in native and prefix + "ids" not in native:
-            stored |= in_memory(**{prefix + "ids": np.full(native[prefix + "features"].shape[:1], JUNK)})
-    return stored
-
-
-def names_of_label(label: str, stored: Container, names: Spellings, field: str) -> Spellings:
-    """The name of each split's array of any label, under the key that `field` has in that split."""
-    known = native_key(label)
-    found = {key.removesuffix(known) + field: name for key, name in names.items() if known and key.endswith(known)}
-    spelt = {letters(name).replace("column", "", 1): name for name in stored}
-    for start, split in (SPLIT_OF | {"": "pool"}).items():
-        if start + letters(label) in spelt:
-            found[PREFIXES[split] + field] = spelt[start + letters(label)]
-    return found
-
-
-def made_by_of(stored: Container) -> Any:
-    """None for the files of earlier releases and of other tools."""
-    try:
-        return [{key: network[key] for key in NETWORK_KEYS} for network in json.loads(stored["made_by"].read().item())]
-    except (KeyError, TypeError, ValueError):
-        return None
-
-
-def require_complete(names: Spellings, stored: Container, files: list[Path], with_features: bool) -> None:
-    fields = ["features", "ids"] if with_features and "distances" not in names else ["ids"]
-    prefixes = [""] if names.keys() & FIELDS else ["query_", "gallery_"]
-    missing = [prefix + field for prefix in prefixes for field in fields if prefix + field not in names]
-    if not missing:
-        return
-    suffix = files[0].suffix.lower()
-    shape = stored[min(stored)].shape if len(stored) == 1 else ()
-    if len(files) == 1 and suffix == ".csv":
-        raise InputError("the features are missing: no features.npy lies beside it")
-    if len(shape) > 1:
-        if "features" in names and suffix != ".npy":
-            raise InputError(
-                f"no {PROTOCOL_FILES} lies beside it; name the protocol file with --protocol, or {CONVERT}"
-            )
-        raise InputError(
-            f"it holds one array, of shape {shape}, and the identities are missing. For features, put images.csv "
-            f"beside it or name the folder that has every array; for distances, name a data set that has the labels, "
-            f"with --distances {files[0].name}; or, {CONVERT}"
-        )
-    unlabelled = (
-        " (reidlib search and reidlib cluster need none)" if all(key.endswith("ids") for key in missing) else ""
-    )
-    raise InputError(
-        f"{', '.join(missing)} missing{unlabelled}; it holds {listing(stored)}; rename its arrays or, {CONVERT}"
-    )
-
-
-def warn_of_unread(path: Path, stored: Container, names: Spellings, ignore_cameras: bool) -> None:
-    """Under an unknown name, cameras would silently not count, and a split would make one pool."""
-    tested = {"ids", "query_ids", "gallery_ids"} & names.keys()
-    lacking = [key for key in tested if key.replace("ids", "cameras") not in names and not ignore_cameras]
-    sizes = [stored[names[key]].size for key in lacking]
-    is_pool = "ids" in names and "split" not in names
-
-    def could_matter(name: str, array: Stored) -> bool:
-        could_be_split = is_pool and re.search("query|gallery|probe", name, re.IGNORECASE)
-        could_be_training = name.startswith("train") and ("train_ids" not in names or "cam" in name)
-        could_be_cameras = sizes and array.size in [*sizes, sum(sizes)]
-        return bool(could_be_split or (array.shape and (could_be_training or could_be_cameras)))
-
-    strays = sorted(name for name, array in stored.items() if name not in names.values() and could_matter(name, array))
-    unread = f"{', '.join(strays[:6])} not used"
-    if sizes and "split" in names:
-        aside = f" ({unread})" if strays else ""
-        warn(f"{path}: no camera column{aside}, so matches from a query's own camera count")
-    elif strays:
-        warn(f"{path}: {unread}; the keys are {KEY_NAMING}, or for one pool the same without the split")
-
-
-def _is_no_column(name: str, array: Stored) -> bool:
-    """An array called "query_images" may hold pixels and not file names, and "date" may be the file's own."""
-    return native_key(name).endswith(("files", "dates")) and array.size != max(array.shape, default=0)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
 from statistics import fmean, stdev
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,17 +18,25 @@ from reidlib.core.comparison import (
     corrected,
     judged,
     measures_to_test,
+    methods_in_words,
     paired_difference,
     paired_scores,
+    paper_heading,
     signed_points,
+    warnings_of,
+    with_caption,
+    without_advice,
 )
 from reidlib.core.scores import Scores, heading, mean_of
 from reidlib.core.table import Json, Latex, ShownAsTables, Table, escape
 from reidlib.core.uncertainty import ROUNDING, welch_p_value
 
+Baselines = str | Mapping[str, str] | None
+Key = tuple[str, str, str]  # a data set, a method and a measure
+
 MARKS = "s+ and s- mark a clear gain or loss against the baseline over seeds; p+ and p-, over people."
-CAVEAT = (
-    "Mean ± sample standard deviation over seeds, in %. Two tests, each with Holm's correction over the whole table. "
+TESTS = (
+    "Two tests, each with Holm's correction over the whole table. "
     "Over seeds (Welch's t-test): would the difference survive training again? It takes these people as given. "
     "Over people (paired, on the mean of the seeds): would it survive other people? It takes these seeds as given."
 )
@@ -43,21 +51,22 @@ class Cell(NamedTuple):
     measure: str
     seeds: list[float]
     mean: float
-    std: float | None
+    std: float | None  # over the seeds; with one seed, over the trials
     best: bool
 
-    def text(self) -> str:
-        return f"{100 * self.mean:.1f}" + ("" if self.std is None else f" ± {100 * self.std:.1f}")
+    def spread(self) -> str:
+        return "" if self.std is None else f" ± {100 * self.std:.1f}"
 
 
-def compare_runs(runs: Runs, baseline: str | None = None, *, measures: Measures = None) -> MainTable:
+def compare_runs(runs: Runs, baseline: Baselines = None, *, measures: Measures = None) -> MainTable:
     """Summarise methods that were each trained several times, and test each against a baseline.
 
     Parameters
     ----------
     runs : dict
         For each data set's name, a dict with each method's list of `Scores`, one for each seed.
-    baseline : str, default the first method
+    baseline : str or dict, default the first method
+        A dict gives some methods a baseline of their own, as in `{"Ours + re-ranking": "Ours"}`.
     measures : list of str, optional
         As for `compare`.
 
@@ -85,8 +94,8 @@ class MainTable(ShownAsTables):
     'Ours'
     """
 
-    def __init__(self, runs: Runs, baseline: str | None, measures: Measures) -> None:
-        everything: list = []
+    def __init__(self, runs: Runs, baseline: Baselines, measures: Measures) -> None:
+        everything: list[Any] = []
         for methods in runs.values() if isinstance(runs, Mapping) else ():
             for seeds in methods.values() if isinstance(methods, Mapping) else [None]:
                 everything += seeds if isinstance(seeds, Sequence) and seeds else [None]  # None is refused below
@@ -94,13 +103,16 @@ class MainTable(ShownAsTables):
             raise InputError("compare_runs takes {data set: {method: [the Scores of each seed]}}")
         self._runs = {data_set: methods for data_set, methods in runs.items() if methods}
         self._methods = list(dict.fromkeys(chain(*runs.values())))
-        self._baseline = baseline or self._methods[0]
-        if self._baseline not in self._methods:
+        self._baseline = baseline if baseline and isinstance(baseline, str) else self._methods[0]
+        own = dict(baseline) if isinstance(baseline, Mapping) else {}
+        self._against = {method: own.get(method, self._baseline) for method in self._methods}
+        if not {*own, *self._against.values()} <= {*self._methods}:
             raise InputError(f"the baseline must be one of the methods {', '.join(map(repr, self._methods))}")
         self._ap = everything[0].ap
+        self._warnings = warnings_of(everything)
         self._measures = measures_to_test(everything, measures)
         self._summaries: dict[str, str] = {}
-        self._cells: dict[tuple, Cell] = {}  # this and the tests are by data set, method and measure
+        self._cells: dict[Key, Cell] = {}
         self._over_seeds: Differences = {}
         self._over_people: Differences = {}
         for data_set, measure in product(self._runs, self._measures):
@@ -111,6 +123,9 @@ class MainTable(ShownAsTables):
     def to_dict(self) -> Json:
         """For JSON: under "cells", each data set, method and measure, with its seeds' scores and both tests."""
         cells = [cell._asdict() for cell in self._cells.values()]
+        for cell in cells:
+            cell["against"] = self._against[cell["method"]]
+            cell["made_by"] = self._runs[cell["data_set"]][cell["method"]][0].scope.method
         for name, tests in ("over_seeds", self._over_seeds), ("over_people", self._over_people):
             for key, cell in zip(self._cells, cells, strict=True):
                 cell[name] = tests[key]._asdict() if key in tests else None
@@ -119,19 +134,45 @@ class MainTable(ShownAsTables):
             "ap": self._ap,
             "cells": cells,
             "summaries": self._summaries,
-            "tests": CAVEAT,
+            "tests": TESTS,
         }
 
-    def to_latex(self) -> str:
-        """A tabular for the booktabs package. The best mean is bold; a comment above it explains the marks."""
-        groups = "".join(rf" & \multicolumn{{{len(self._measures)}}}{{c}}{{{escape(name)}}}" for name in self._runs)
-        header: list[str] = [Latex(groups + " \\\\\n")]  # a row of data sets, above the row of measures
+    def to_latex(self, caption: bool | str = False) -> str:
+        """A tabular for booktabs, with the best mean in bold. With `caption`, a whole table that gives the protocol."""
+        width = 2 * len(self._measures)  # a number stands in one column, and its spread and marks in the next
+        groups = "".join(rf" & \multicolumn{{{width}}}{{c}}{{{escape(name)}}}" for name in self._runs)
+        starts = range(2, 2 + width * len(self._runs), width)
+        rules = "".join(rf"\cmidrule(lr){{{start}-{start + width - 1}}}" for start in starts)
+        header: list[str] = [Latex(f"{groups} \\\\\n{rules}\nMethod")]  # the data sets, above the row of measures
         rows = [[method] for method in self._methods]
         for data_set, measure in product(self._runs, self._measures):
-            header.append(heading(measure, self._ap))
+            header.append(Latex(rf"\multicolumn{{2}}{{c}}{{{escape(paper_heading(measure))}}}"))
             for row in rows:
                 row.append(Latex(self._latex((data_set, row[0], measure))))
-        return f"% {CAVEAT}\n% {MARKS}\n" + Table(header, rows).to_latex()
+        tabular = Table(header, rows, columns="l" + "r@{}l" * (len(header) - 1)).to_latex()
+        said = [f"Scores are in %, and mAP is the {self._ap} kind.", self._spreads()]
+        said += [f"{data_set}: {without_advice(summary)}" for data_set, summary in self._summaries.items()]
+        said.append(self._methods_in_words())
+        if self._over_people:
+            said += [self._baselines(), "The best mean is bold.", MARKS, TESTS]
+        return with_caption(tabular, " ".join(said + self._warnings), caption)
+
+    def _methods_in_words(self) -> str:
+        results = {
+            method: [scores for methods in self._runs.values() for scores in methods.get(method, ())]
+            for method in self._methods
+        }
+        return methods_in_words(results)
+
+    def _spreads(self) -> str:
+        over = {"seeds" if len(cell.seeds) > 1 else "trials" for cell in self._cells.values() if cell.std is not None}
+        if len(over) > 1:
+            return "Mean ± sample standard deviation over seeds, or over trials where there is one seed."
+        return "".join(f"Mean ± sample standard deviation over {what}." for what in over)
+
+    def _baselines(self) -> str:
+        own = [f"{method} against {other}" for method, other in self._against.items() if other != self._baseline]
+        return f"Rows are tested against {self._baseline}" + (f", except: {'; '.join(own)}." if own else ".")
 
     def _add_column(self, data_set: str, measure: str) -> None:
         methods = self._runs[data_set]
@@ -147,25 +188,29 @@ class MainTable(ShownAsTables):
         highest = max(map(fmean, by_seed.values()))
         for method, seeds in by_seed.items():
             key = data_set, method, measure
-            std = stdev(seeds) if len(seeds) > 1 else None
-            self._cells[key] = Cell(*key, seeds, fmean(seeds), std, fmean(seeds) >= highest - ROUNDING)
-            if method != self._baseline and self._baseline in methods:
-                found = paired_difference(by_query[method] - by_query[self._baseline], first, measure, most_tests)
+            std = stdev(seeds) if len(seeds) > 1 else methods[method][0].std(measure)
+            is_best = fmean(seeds) >= highest - ROUNDING
+            self._cells[key] = Cell(*key, seeds, fmean(seeds), None if np.isnan(std) else std, is_best)
+            baseline = self._against[method]
+            if method != baseline and baseline in methods:
+                found = paired_difference(by_query[method] - by_query[baseline], first, measure, most_tests)
                 self._over_people[key] = found
-                if len(seeds) > 1 and len(by_seed[self._baseline]) > 1:
-                    self._over_seeds[key] = judged(found.size, welch_p_value(seeds, by_seed[self._baseline]))
+                if len(seeds) > 1 and len(by_seed[baseline]) > 1:
+                    self._over_seeds[key] = judged(found.size, welch_p_value(seeds, by_seed[baseline]))
 
-    def _latex(self, key: tuple) -> str:
+    def _latex(self, key: Key) -> str:
         if key not in self._cells:
-            return "--"
-        text = escape(self._cells[key].text())
-        if self._cells[key].best:
-            text = rf"\textbf{{{text}}}"
+            return "-- & "
+        cell = self._cells[key]
+        mean = f"{100 * cell.mean:.1f}"
+        if cell.best and len(self._methods) > 1:
+            mean = rf"\textbf{{{mean}}}"
         marks = ""
         for letter, tests in ("s", self._over_seeds), ("p", self._over_people):
             if key in tests and tests[key].verdict != "unclear":
                 marks += letter + ("+" if tests[key].size > 0 else "-")
-        return f"{text}$^{{{marks}}}$" if marks else text
+        spread = "" if cell.std is None else rf"{{\scriptsize\,$\pm$\,{100 * cell.std:.1f}}}"
+        return f"{mean} & {spread}" + (f"$^{{{marks}}}$" if marks else "")
 
     def _tables(self) -> list[Table]:
         tables = []
@@ -174,15 +219,16 @@ class MainTable(ShownAsTables):
             rows = [self._row(self._cells[key]) for key in product([data_set], methods, self._measures)]
             tables.append(Table(header, rows, self._summaries[data_set] + "\n"))
         last = tables.pop()
-        caveat = "\n* The best mean. " + CAVEAT.replace(". Over", ".\nOver")
-        return [*tables, replace(last, footnote=last.footnote + caveat)]
+        said = [self._methods_in_words(), self._baselines(), f"* The best mean. {self._spreads()}"]
+        said += [TESTS.replace(". Over", ".\nOver"), *self._warnings]
+        return [*tables, replace(last, footnote="\n".join([last.footnote, *filter(None, said)]))]
 
-    def _row(self, cell: Cell) -> list:
-        row = [cell.method, len(cell.seeds)] if cell.measure == self._measures[0] else ["", ""]
-        row += [heading(cell.measure, self._ap), cell.text() + (" *" if cell.best else "")]
+    def _row(self, cell: Cell) -> list[object]:
+        row: list[object] = [cell.method, len(cell.seeds)] if cell.measure == self._measures[0] else ["", ""]
+        row += [heading(cell.measure, self._ap), f"{100 * cell.mean:.1f}{cell.spread()}" + (" *" if cell.best else "")]
         key = cell.data_set, cell.method, cell.measure
         if key not in self._over_people:
-            return [*row, "baseline" if cell.method == self._baseline else "", "", ""]
+            return [*row, "baseline" if cell.method == self._against[cell.method] else "", "", ""]
         verdict, size, _ = self._over_people[key]
         over_seeds = SHORT_WORDS[self._over_seeds[key].verdict] if key in self._over_seeds else "needs two seeds each"
         return [*row, signed_points(size, verdict), over_seeds, SHORT_WORDS[verdict]]

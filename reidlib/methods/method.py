@@ -19,7 +19,6 @@ from reidlib.checks.labels import (
     joint_codes,
     require_comparable_cameras,
     shared_codes,
-    warn_of_spellings,
 )
 from reidlib.checks.limits import require_memory
 from reidlib.core.data import Split, checked_split
@@ -65,7 +64,6 @@ class Pool:
         for name, (values, column) in given.items():
             features[name] = as_features(values, name)
             cameras.append(None if column is None else as_labels(column, f"{name} cameras", len(features[name])))
-        warn_of_spellings("cameras", query_cameras, gallery_cameras)
         require_comparable_cameras(cameras[0], cameras[-1])
         require_same_width(**features)
         if isinstance(train, Split):

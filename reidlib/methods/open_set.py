@@ -1,33 +1,38 @@
-"""Open-set scores: how many true matches a threshold accepts, if it lets through a given share of impostors."""
+"""Open-set scores: how many true matches a threshold accepts, if it lets through a given share of impostors.
 
-from collections.abc import Iterator
+With M impostor distances in ascending order, the threshold for a rate r is the one at index ⌊r·M⌋, and a distance is
+accepted if it is strictly smaller. So the true rate never exceeds r, even with ties.
+
+- TPR at a false-positive rate: the impostors are all pairs of two identities.
+- DIR at a false-alarm rate: they are the nearest images of the queries without a match (Liao et al., arXiv 1408.0872).
+"""
+
+from dataclasses import replace
 from fractions import Fraction
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.limits import require_memory
+from reidlib.core.scores import Measure, Scores
+from reidlib.core.scoring import Block
 
-# An open-set measure is named by its kind and its rate, as in "tpr@0.01".
-PAIR_RATES = {"tpr@0.01": "0.01", "tpr@0.001": "0.001", "tpr@0.0001": "0.0001"}
-STRANGER_RATES = {"dir@0.1": "0.1", "dir@0.01": "0.01"}
+PAIR_RATES = ("0.01", "0.001", "0.0001")
+STRANGER_RATES = ("0.1", "0.01")
 KEPT_ONE_IN = 100  # of the impostor pairs: enough for the highest rate
 BYTES_PER_KEPT = 24
 
 
-class OperatingPoint(NamedTuple):
-    threshold: float  # a distance is accepted if it is strictly smaller
-    impostors: int
-    accepted: Array  # for each query: how many of its true matches, or whether its nearest image is one
+class Nearness(NamedTuple):
+    """What is kept of each block."""
 
-
-Points = dict[str, OperatingPoint]  # by measure
+    matches: Array  # the distance of every true match
+    nearest: Array  # each query's least distance
 
 
 def threshold_at(ascending: Array, impostors: int, rate: str) -> float:
-    """The impostor distance at index ⌊rate · impostors⌋, so that ties never take the true rate past the given one."""
     return float(ascending[int(Fraction(rate) * impostors)])
 
 
@@ -44,12 +49,12 @@ class OpenSet:
         self._kept: list[Array] = []  # every impostor distance so far that is below the bound
         self._bound = np.inf
         self._lock = Lock()
-        self._parts: dict[int, tuple[Array, Array]] = {}
+        self._blocks: dict[int, Nearness] = {}  # by first query
 
-    def add(self, block: Any) -> None:
-        """The block's distances are used up."""
+    def add(self, block: Block) -> None:
+        """In any order, and from any thread. The block's distances are used up."""
         start, distances, row, column, _ = block
-        self._parts[start] = distances[row, column], distances.min(axis=1)
+        self._blocks[start] = Nearness(distances[row, column], distances.min(axis=1))
         distances[row, column] = np.inf
         impostors = int(np.count_nonzero(distances < np.inf))
         near = distances[distances < self._bound]
@@ -62,37 +67,47 @@ class OpenSet:
                 self._kept = [kept[: self._needed].copy()]
                 self._bound = kept[self._needed - 1]
 
-    def points(self, matches: Array, first_is_right: Array) -> Points:
-        """Given each query's number of true matches. A kind that has no impostors is left out."""
-        genuine, nearest = map(np.concatenate, zip(*map(self._parts.pop, sorted(self._parts)), strict=True))
-        points = {}
-        if self._impostors:
-            pairs = np.sort(np.concatenate(self._kept))
-            for name, rate in PAIR_RATES.items():
-                threshold = threshold_at(pairs, self._impostors, rate)
-                accepted = np.diff(np.flatnonzero(genuine < threshold).searchsorted(matches.cumsum()), prepend=0)
-                points[name] = OperatingPoint(threshold, self._impostors, accepted)
+    def added_to(self, scores: Scores) -> Scores:
+        """The scores of the same blocks, with the open-set ones, and a note on any that cannot be measured."""
+        blocks = [self._blocks.pop(start) for start in sorted(self._blocks)]
+        genuine = np.concatenate([block.matches for block in blocks])
+        nearest = np.concatenate([block.nearest for block in blocks])
+        matches = scores.match_counts
+        or_skipped = np.where(matches > 0, 1, np.nan)
+        further = dict(scores.further)
+
+        pairs = np.sort(np.concatenate(self._kept))
+        for rate in PAIR_RATES if self._impostors else ():
+            threshold = threshold_at(pairs, self._impostors, rate)
+            accepted = np.diff(np.flatnonzero(genuine < threshold).searchsorted(matches.cumsum()), prepend=0)
+            further[f"tpr@{rate}"] = Measure(accepted / (matches * or_skipped), matches, threshold)  # a share of pairs
+
         strangers = np.sort(nearest[(matches == 0) & (nearest < np.inf)])
-        if len(strangers):
-            for name, rate in STRANGER_RATES.items():
-                threshold = threshold_at(strangers, len(strangers), rate)
-                points[name] = OperatingPoint(threshold, len(strangers), first_is_right & (nearest < threshold))
-        return points
+        for rate in STRANGER_RATES if len(strangers) else ():
+            threshold = threshold_at(strangers, len(strangers), rate)
+            identified = scores.per_query("rank1") * (nearest < threshold)
+            further[f"dir@{rate}"] = Measure(identified, np.minimum(matches, 1), threshold)
+
+        remarks = (
+            _remark("tpr_at_fpr", PAIR_RATES, self._impostors, "impostor pairs", "no pair shows two identities"),
+            _remark(
+                "dir_at_far",
+                STRANGER_RATES,
+                len(strangers),
+                "queries without a match",
+                "every query has a match in the gallery",
+            ),
+        )
+        notes = (*scores.scope.notes, *filter(None, remarks))
+        return replace(scores, further=further, scope=scores.scope._replace(notes=notes))
 
 
-def remarks(points: Points) -> Iterator[str]:
+def _remark(kind: str, rates: tuple[str, ...], count: int, impostors: str, why_none: str) -> str:
     """What could not be measured, or only roughly, and why."""
-    for kind, rates, impostors, why_none in [
-        ("tpr_at_fpr", PAIR_RATES, "impostor pairs", "no pair shows two identities"),
-        ("dir_at_far", STRANGER_RATES, "queries without a match", "every query has a match in the gallery"),
-    ]:
-        if min(rates) not in points:
-            yield f"No {kind}, as {why_none}; add queries of identities that the gallery lacks."
-            continue
-        count = points[min(rates)].impostors
-        rough = " or ".join(rate for rate in rates.values() if Fraction(rate) * count < 1)
-        if rough:
-            yield (
-                f"Too few impostors to measure {kind} at {rough}: with {count:,} {impostors}, "
-                "that is the figure at which none is accepted."
-            )
+    if not count:
+        return f"No {kind}, as {why_none}; add queries of identities that the gallery lacks."
+    rough = " or ".join(rate for rate in rates if Fraction(rate) * count < 1)
+    return rough and (
+        f"Too few impostors to measure {kind} at {rough}: with {count:,} {impostors}, "
+        "that is the figure at which none is accepted."
+    )

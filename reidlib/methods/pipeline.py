@@ -15,13 +15,14 @@ from reidlib.checks.errors import InputError, warn
 from reidlib.checks.labels import Labels
 from reidlib.checks.limits import MAX_K2, checked_sizes
 from reidlib.core.data import Dataset, Split
-from reidlib.core.protocol import Mask, Protocol
 from reidlib.core.scores import Scores
+from reidlib.core.scoring import Mask
 from reidlib.engine.blocks import RowBlocks, stacked
 from reidlib.engine.devices import named
+from reidlib.formats.benchmarks import as_benchmark
 from reidlib.methods import metrics, rerankers
 from reidlib.methods.method import Method, Pool, with_copies_merged
-from reidlib.methods.protocols import Scorer
+from reidlib.methods.protocols import CameraPairs, Protocol, Scorer
 from reidlib.methods.steps import adapt, average_neighbours, centre, centre_cameras, lists_of, to_unit_length
 
 # What a re-ranker's entry may give defaults for, and the check of each.
@@ -206,6 +207,10 @@ class Pipeline:
         trials: int | None = None,
         seed: int = 0,
         own_camera_last: bool = False,
+        draw: str | None = None,
+        ignore_pairs: CameraPairs | None = None,
+        cmc: str | None = None,
+        benchmark: str | None = None,
     ) -> Scores:
         """Run on a data set and score the result, without holding the distance matrix.
 
@@ -213,8 +218,9 @@ class Pipeline:
         ----------
         data : Dataset
             If it holds distances made elsewhere, the plain `Pipeline()` scores those.
-        ap, top, clothes, ignore, open_set, trials, seed, own_camera_last
-            As for `reidlib.evaluate`.
+        ap, top, clothes, ignore, open_set, trials, seed, own_camera_last, draw, ignore_pairs, cmc, benchmark
+            As for `reidlib.evaluate`. With trials, the method is fitted and run within each. The benchmark is by
+            default the one under which the data was loaded.
 
         Returns
         -------
@@ -228,13 +234,28 @@ class Pipeline:
         if not isinstance(data, Dataset):
             raise InputError("evaluate takes a Dataset, from reidlib.load or Dataset.from_arrays")
 
-        scorer = Scorer(
-            data.query, data.gallery, Protocol(ap, top, clothes, ignore, open_set, trials, seed, own_camera_last)
-        )
+        data = as_benchmark(data, benchmark)
+        protocol = Protocol(ap, top, clothes, ignore, open_set, trials, seed, own_camera_last, draw, ignore_pairs, cmc)
+        scorer = Scorer.of(data, protocol)
         if data.distances is not None and self == Pipeline():
             return scorer.score(data.distances)
-        scores = scorer.score(run(self, Pool.of(data.query, data.gallery, data.train)), leaks_checked=True)
-        return replace(scores, unit=unit_of(self))
+        scores = scorer.run(lambda query, gallery, train: run(self, Pool.of(query, gallery, train)), data.train)
+        return replace(scores, scope=scores.scope._replace(unit=unit_of(self), method=described(self)))
+
+
+def described(pipeline: Pipeline) -> str:
+    """For a table's caption, such as "Cosine, k-reciprocal (k1 = 20, k2 = 6, λ = 0.3)"."""
+    steps = {
+        "copies merged": pipeline.merge_copies,
+        metrics.entry(pipeline.metric).label: True,
+        "cameras centred": pipeline.centre_cameras,
+        f"adapted ({pipeline.adapt})": pipeline.adapt,
+        f"neighbours averaged ({pipeline.average})": pipeline.average,
+        rerankers.entry(pipeline.rerank).label: pipeline.rerank,
+    }
+    sizes = {"k1": pipeline.k1, "k2": pipeline.k2, "λ": pipeline.lambda_value}
+    chosen = ", ".join(f"{name} = {value}" for name, value in sizes.items() if value is not None)
+    return ", ".join(words for words, is_on in steps.items() if is_on) + (f" ({chosen})" if chosen else "")
 
 
 def _neighbourhood(size: Any, step: str) -> int | None:

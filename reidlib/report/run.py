@@ -10,7 +10,6 @@ from reidlib.catalogue.photos import PhotoFolder
 from reidlib.checks.errors import InputError, collected_warnings, warn
 from reidlib.checks.files import key_of, path_from
 from reidlib.core.data import digest
-from reidlib.core.leaks import same_day_note
 from reidlib.engine.threads import say
 from reidlib.formats.load import load
 from reidlib.methods.method import Pool
@@ -70,7 +69,6 @@ def _read(loading: Loading, images: Any, steps: Steps, embed: Any) -> tuple[Inpu
     photographs = images and signatures(PhotoFolder(images).folder)
     with collected_warnings() as messages:
         data = embed() if embed else load(**loading)
-    messages += filter(None, [same_day_note(data.query, data.gallery)])
     for message in messages:
         warn(message)
     Scorer(data.query, data.gallery)

@@ -6,7 +6,6 @@ import pytest
 
 import reidlib
 from reidlib.core.data import digest
-from reidlib.core.leaks import same_day_note
 from reidlib.core.validation import held_out
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -27,11 +26,10 @@ def test_dates_and_the_network_are_saved_and_leave_the_digest_alone(arrays, tmp_
     assert (data.made_by, plain.made_by) == (made_by, None)
     assert data.query.dates[:2].tolist() == ["2025-04-01", "2025-04-02"]
     assert digest(data) == digest(plain)
-    assert list(vars(plain.query)) == ["features", "ids", "cameras", "files"]
 
 
 @pytest.mark.parametrize(
-    ("label", "cameras"), [("date", ["1.4.2025", "1.4.2025", "unknown"]), ("Pen", [4, 5, 4]), ("track", [1, 1, 2])]
+    ("label", "cameras"), [("date", ["2025-04-01", "2025-04-01", "row 2"]), ("Pen", [4, 5, 4]), ("track", [1, 1, 2])]
 )
 def test_any_label_stands_for_the_camera(tmp_path, label, cameras):
     table(tmp_path, "id,camera,date,pen,sequence", "a,9,1.4.2025 09:00,4,1", "a,9,1.4.2025 10:00,5,1", "b,9,,4,2")
@@ -43,13 +41,6 @@ def test_any_label_stands_for_the_camera(tmp_path, label, cameras):
 def test_a_label_of_each_split_stands_for_the_camera(arrays, tmp_path):
     np.savez(tmp_path / "a.npz", **arrays, q_view=np.arange(60) % 3, gallery_view=np.arange(180) % 3)
     assert reidlib.load(tmp_path / "a.npz", camera_from="view").gallery.cameras[:4].tolist() == [0, 1, 2, 0]
-
-
-@pytest.mark.parametrize(("cameras", "count"), [(None, 2), ([1, 1, 2, 1, 2], 0), ([1, 2, 2, 1, 2], 2)])
-def test_matches_from_the_same_day_are_counted_unless_ignored(cameras, count):
-    dates = ["1 May", "1 May", "2 May", "", ""]
-    pool = reidlib.Dataset.from_arrays(features=np.eye(5), ids=[7, 7, 7, 8, 8], cameras=cameras, dates=dates).gallery
-    assert same_day_note(pool, pool)[:6] == ("2 of 5" if count else "")
 
 
 def test_a_track_is_a_camera_and_a_number(tmp_path):
@@ -73,23 +64,6 @@ def test_those_held_out_share_no_individual_with_the_training_set(small, pool):
     assert len(held.train) + len(held.gallery) + (0 if pool else len(held.query)) == (180 if pool else 240)
     assert held.one_pool == pool
     np.testing.assert_array_equal(data.query.features[kept], held.query.features)
-
-
-def test_a_leak_is_found_by_value_in_another_type(small):
-    train = reidlib.Split(small.gallery.features.astype(np.float64), small.gallery.ids)
-    with pytest.warns(reidlib.InputWarning, match="180 query or gallery images are also in the training set"):
-        reidlib.Dataset(small.query, reidlib.Split(np.float32(train.features), train.ids, small.gallery.cameras), train)
-
-
-def test_a_trackers_columns_and_packed_bits(small):
-    features, ids = small.gallery.features, small.gallery.ids
-    boxes = np.random.default_rng(0).uniform(0, 1000, (180, 4))
-    with pytest.warns(reidlib.InputWarning, match="carry nearly all the variance"):
-        reidlib.Dataset.from_arrays(features=np.hstack([boxes, features]), ids=ids)
-    bits = features > np.median(features, axis=0)
-    with pytest.warns(reidlib.InputWarning, match="unpackbits"):
-        reidlib.distances(np.packbits(bits, axis=1)[:9], np.packbits(bits, axis=1)[9:])
-    reidlib.Dataset.from_arrays(features=bits, ids=ids)
 
 
 def test_links_in_hdf5(tmp_path, small, refusal):

@@ -123,7 +123,7 @@ def test_embed_without_pytorch_says_what_to_install(cli, monkeypatch, tmp_path):
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, reidlib.cli; print(*sys.modules)"
+    code = "import sys, reidlib.commands.main; print(*sys.modules)"
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )

@@ -89,8 +89,7 @@ def test_a_table_without_splits_is_one_pool(tmp_path, arrays):
     assert data.one_pool
     assert digest(data) == digest(reidlib.load("pool.npz")) == digest(reidlib.load("again.npz"))
     np.savez("cut.npz", **np.load("pool.npz"), num_query=60)
-    with pytest.warns(reidlib.InputWarning, match="num_query not used"):
-        reidlib.load("cut.npz")
+    assert len(reidlib.load("cut.npz").query) == 60
 
 
 def test_layumis_multi_query_file(arrays, result):
@@ -135,7 +134,7 @@ def test_distances_made_elsewhere(arrays, small, result, refusal):
         ("evaluate pool.npz --clothes same", "or a clothes column"),
         ("evaluate pool.npz --tracks", "or a track column"),
         ("evaluate pool.npz --multi-query", "the data is one pool"),
-        ("evaluate a.npz --trials 3", "from one pool"),
+        ("evaluate a.npz --draw half", "number of trials"),
         ("evaluate a.npz --seed 3", "--seed needs --trials"),
         ("evaluate a.npz --by hat", "no label 'hat'"),
         ("evaluate a.npz --by camera-pair --ignore-cameras", "needs the queries' cameras"),

@@ -36,11 +36,6 @@ def test_junk_however_its_minus_was_typed(minus):
     assert reidlib.evaluate([[1, 2]], ["7"], [f"{minus}1", "7"]).rank(1) == 1
 
 
-def test_one_word_among_numbers_draws_a_warning_however_often_it_occurs():
-    with pytest.warns(reidlib.InputWarning, match="'junk' stands among numbers"):
-        reidlib.evaluate([np.arange(40)], [0], [*range(20), *["junk"] * 20])
-
-
 def test_a_split_of_lists_prints_and_selects():
     split = reidlib.Split([[1, 2], [3, 4]], ["a", "b"])
     assert repr(split) == "<2 images × 2 features>"
@@ -50,9 +45,9 @@ def test_a_split_of_lists_prints_and_selects():
 @pytest.mark.parametrize(
     "call",
     [
-        lambda ids: reidlib.evaluate([[0, 1]], ["a"], ids),
-        lambda ids: reidlib.Dataset(reidlib.Split([[0]], ["a"]), reidlib.Split([[1], [2]], ids)),
-        lambda ids: reidlib.compat.evaluate_rank([[0, 1]], ["a"], ids, [0], [1, 1]),
+        lambda ids: reidlib.evaluate([[0, 1]], ["a"], ids, as_given=True),
+        lambda ids: reidlib.Dataset(reidlib.Split([[0]], ["a"]), reidlib.Split([[1], [2]], ids), as_given=True),
+        lambda ids: reidlib.compat.evaluate_rank([[0, 1]], ["a"], ids, [0], [1, 1], as_given=True),
     ],
 )
 def test_a_warning_points_at_the_callers_line(call):

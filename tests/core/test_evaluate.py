@@ -6,7 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import reidlib
-from reidlib.core.protocol import AP_KINDS
+from reidlib.core.scores import AP_KINDS
 from tests import definitions
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -75,9 +75,9 @@ def test_the_callers_matrix_is_left_alone():
     assert distances.tolist() == [[3, 1, 2]]
 
 
-def test_similarities_draw_a_warning(small):
+def test_similarities_are_refused(small):
     similarities = -reidlib.distances(small.query.features, small.gallery.features)
-    with pytest.warns(reidlib.InputWarning, match="similarities"):
+    with pytest.raises(reidlib.InputError, match="similarities"):
         reidlib.evaluate(similarities, small.query.ids, small.gallery.ids)
 
 

@@ -39,14 +39,14 @@ def test_the_main_table_marks_each_test_that_is_clear():
 
     methods = {"base": seeds(20, 21), "gain": seeds(39, 40), "loss": seeds(1, 0), "alike": seeds(21, 20)}
     table = reidlib.compare_runs({"Demo": methods | {"once": seeds(40)}}, measures=["rank1"])
-    rows = dict(line.removesuffix(r" \\").split(" & ") for line in table.to_latex().splitlines()[-7:-2])
-    assert rows == {
-        "base": r"51.2 $\pm$ 1.8",
-        "gain": r"98.8 $\pm$ 1.8$^{s+p+}$",
-        "loss": r"1.2 $\pm$ 1.8$^{s-p-}$",
-        "alike": r"51.2 $\pm$ 1.8",
-        "once": r"\textbf{100.0}$^{p+}$",
-    }
+    lines = table.to_latex().replace(r"{\scriptsize\,$\pm$\,", "{± ").splitlines()[-7:-2]
+    assert lines == [
+        r"base & 51.2 & {± 1.8} \\",
+        r"gain & 98.8 & {± 1.8}$^{s+p+}$ \\",
+        r"loss & 1.2 & {± 1.8}$^{s-p-}$ \\",
+        r"alike & 51.2 & {± 1.8} \\",
+        r"once & \textbf{100.0} & $^{p+}$ \\",
+    ]
 
 
 def test_agreement_counts_pairs():

@@ -109,8 +109,7 @@ def test_other_headings_and_names_of_splits(tmp_path, arrays, heading):
 
 def test_two_names_for_one_thing(tmp_path, six, refusal):
     np.savez(tmp_path / "a.npz", **six, query_labels=six["query_ids"] + 1)
-    with pytest.warns(reidlib.InputWarning, match="'query_ids' is used"):
-        assert same(tmp_path / "a.npz", six)
+    assert same(tmp_path / "a.npz", six)
     np.savez(tmp_path / "a.npz", q_pids=six["query_ids"], q_labels=six.pop("query_ids"), **six)
     assert "'q_pids' and 'q_labels' could each be the query_ids" in refusal("evaluate", tmp_path / "a.npz")
 

@@ -216,19 +216,13 @@ def test_missing_and_unknown_paths(tmp_path, refusal):
 
 
 @pytest.mark.parametrize("keys", [("gallery_views", "query_views"), ("cg", "cq"), ("Gallery_C", "Query_C")])
-def test_a_misspelt_key_draws_a_warning(tmp_path, arrays, cli, keys):
+def test_cameras_under_an_unknown_key_stop(tmp_path, arrays, refusal, keys):
     cameras = dict(zip(keys, (arrays.pop("gallery_cameras"), arrays.pop("query_cameras")), strict=True))
     np.savez(tmp_path / "a.npz", **arrays, **cameras)
     names = {"features": "f", "ids": "label"}
     savemat(tmp_path / "a.mat", {f"{s}_{names[f]}": arrays[f"{s}_{f}"] for s in SPLITS[:2] for f in names} | cameras)
     for name in ("a.npz", "a.mat"):
-        assert f"{', '.join(keys)} not used" in cli("evaluate", tmp_path / name)[2]
-
-
-@pytest.mark.parametrize(("naming", "warned"), [("c{}", True), ("cam 0{}", True), ("{}", False), ("9{}", False)])
-def test_cameras_that_the_splits_name_differently_draw_a_warning(tmp_path, arrays, cli, naming, warned):
-    np.savez(tmp_path / "a.npz", **arrays | {"query_cameras": list(map(naming.format, arrays["query_cameras"]))})
-    assert ("name them alike" in cli("evaluate", tmp_path / "a.npz")[2]) == warned
+        assert "seems to hold them" in refusal("evaluate", tmp_path / name)
 
 
 @pytest.mark.parametrize("scale", [0, 1e-25])
@@ -236,21 +230,3 @@ def test_features_that_cannot_be_told_apart_draw_a_warning(arrays, scale):
     arrays["gallery_features"] *= scale
     with pytest.warns(reidlib.InputWarning, match="all the same, or too small"):
         reidlib.Dataset.from_arrays(**arrays)
-
-
-@pytest.mark.parametrize("field", ["features", "files"])
-def test_test_images_in_the_training_set_draw_a_warning(arrays, field):
-    for name in (field, "ids"):
-        arrays[f"train_{name}"][:3] = arrays[f"query_{name}"][:3]
-    with pytest.warns(reidlib.InputWarning, match="3 query or gallery images are also in the training set"):
-        reidlib.Dataset.from_arrays(**arrays)
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_querys_own_image_draws_a_warning_only_if_it_would_count(arrays):
-    arrays["train_ids"] -= 10**6  # identity numbers may rightly repeat
-    for field in ("features", "ids", "cameras"):
-        arrays[f"gallery_{field}"][:2] = arrays[f"query_{field}"][:2]
-    reidlib.Dataset.from_arrays(**arrays)
-    with pytest.warns(reidlib.InputWarning, match="2 queries have their own image"):
-        reidlib.Dataset.from_arrays(**{key: array for key, array in arrays.items() if "cameras" not in key})

@@ -85,22 +85,18 @@ def test_other_encodings_are_refused_with_the_fix(folder, refusal, encoding):
     assert "CSV UTF-8" in refusal("evaluate", folder(CLEAN, encoding))
 
 
+def test_leading_zeros_draw_a_warning(folder):
+    with pytest.warns(reidlib.InputWarning, match="'007' and '7' are both read as the number 7"):
+        reidlib.load(folder(CLEAN.replace("query,7", "query,007")))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("query,7", "query,007"), "'007' and '7' are both read as the number 7"),
         (CLEAN.replace("query,Zoë", "query,zoë"), "differ only in letter case"),
-        (CLEAN.replace("Zoë", "#N/A"), "looks like a missing value"),
-        (CLEAN.replace("camera", "view"), "no camera column"),
+        (CLEAN.replace("camera", "view"), "'view' seems to hold them"),
     ],
 )
-def test_doubtful_readings_draw_a_warning(folder, text, message):
-    with pytest.warns(reidlib.InputWarning, match=message):
+def test_doubtful_readings_stop(folder, text, message):
+    with pytest.raises(reidlib.InputError, match=message):
         reidlib.load(folder(text))
-
-
-def test_a_slip_in_a_column_of_numbers_draws_a_warning(folder):
-    path = folder(CLEAN.replace("Zoë", "8") + "train,1,1,\n" * 20 + "train,1,l,\n")
-    np.save(path / "features.npy", np.eye(26))
-    with pytest.warns(reidlib.InputWarning, match="'l' stands among numbers"):
-        reidlib.load(path)

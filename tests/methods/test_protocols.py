@@ -2,7 +2,6 @@
 
 import json
 import tracemalloc
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -59,7 +58,7 @@ def test_every_mix_of_settings_follows_the_definition(seed, one_pool, with_camer
         scores = reidlib.evaluate(blocks, q_ids, **labels, clothes=clothes, ignore=ignore, open_set=True)
     expected = definitions.protocol_scores(distances, same, ignored)
     assert_scores(scores, expected)
-    assert scores.open_set.keys() == {measure for measure in expected if "@" in measure}
+    assert scores.further.keys() == {measure for measure in expected if "@" in measure}
 
 
 @pytest.fixture
@@ -74,7 +73,7 @@ def test_trials_follow_the_definition(pool):
     scores = reidlib.evaluate(iter(np.array_split(distances, 7)), images.ids, **settings)
     each = []
     for trial in range(4):
-        asking = scores.trials.row[scores.trials.trial == trial]
+        asking = scores.row[scores.trial == trial]
         drawn = np.setdiff1d(np.flatnonzero(images.ids != -1), asking)
         assert sorted(images.ids[drawn]) == sorted(set(images.ids) - {-1})
         same = images.ids[asking, None] == images.ids[drawn]
@@ -195,7 +194,9 @@ def test_the_open_set_streams():
     [
         ({"clothes": "changing"}, "add query_clothes and gallery_clothes"),
         ({"clothes": "changing", "query_clothes": [1], "gallery_clothes": [1, 1]}, "removed every match"),
-        ({"trials": 3}, "give features and ids without a split"),
+        ({"draw": "half"}, "needs a number of trials"),
+        ({"trials": 3, "draw": "camera"}, "needs cameras"),
+        ({"draw": "listed"}, "lists no splits"),
         ({"ignore": [[1, 0]]}, "booleans of shape"),
         ({"ignore": lambda rows: np.zeros(2, bool)}, r"shape \(1, 2\)"),
         ({"ignore": [[True, False]]}, "leaves no query a true match"),
@@ -257,18 +258,6 @@ def test_true_matches_that_cannot_fit_are_refused_before_any_distance(monkeypatc
     monkeypatch.setattr("reidlib.checks.limits.free_memory", lambda: 10**8)
     with pytest.raises(reidlib.InputError, match=r"ranking 25,000,000 true matches needs 0\.4 GB"):
         reidlib.evaluate(iter([]), np.arange(10_000) % 4)
-
-
-def test_frames_of_one_track_draw_a_warning_only_where_they_count(small):
-    images = replace(small.gallery, tracks=2 * small.gallery.ids + small.gallery.cameras)
-    bare = replace(images, cameras=None)
-    with pytest.warns(reidlib.InputWarning, match="own track"):
-        Pipeline().evaluate(Dataset(bare, bare))
-    with warnings.catch_warnings(action="error"):
-        Pipeline().evaluate(Dataset(images, images))
-        Pipeline().evaluate(Dataset(bare, bare).averaged(tracks=True))
-        Pipeline().evaluate(Dataset(bare, bare), ignore=bare.tracks[:, None] == bare.tracks)
-        Pipeline().evaluate(Dataset(replace(small.query, cameras=None), bare))
 
 
 @pytest.mark.parametrize(

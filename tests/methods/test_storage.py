@@ -18,10 +18,14 @@ def results(small):
     ]
 
 
+def fields_of(scores):
+    return scores and vars(scores) | {"own_camera_last": fields_of(scores.own_camera_last)}
+
+
 def test_scores_come_back_from_json_whole(small):
     for scores in results(small):
         restored = restore(json.loads(json.dumps(store(scores), allow_nan=False)))
-        np.testing.assert_equal(vars(restored), vars(scores))
+        np.testing.assert_equal(fields_of(restored), fields_of(scores))
         assert restored.top.shape == scores.top.shape
         np.testing.assert_equal(summarise(restored, True, True), summarise(scores, True, True))
 

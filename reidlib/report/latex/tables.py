@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reidlib.core.comparison import TESTED, Difference, percentages
-from reidlib.core.protocol import AP_KINDS
-from reidlib.core.scores import MEASURES, Scores, heading
+from reidlib.core.scores import AP_KINDS, MEASURES, Scores, heading
 from reidlib.core.table import Table, escape
 from reidlib.report.results import original
 from reidlib.report.results.claims import check_claims

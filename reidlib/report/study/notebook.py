@@ -23,14 +23,13 @@ from reidlib.checks.errors import InputError, collected_warnings
 from reidlib.checks.files import replacing
 from reidlib.core.comparison import Comparison
 from reidlib.core.data import Dataset, Split, digest, distinct_splits
-from reidlib.core.protocol import Protocol
 from reidlib.core.scores import Scores
 from reidlib.core.synthetic import drawn_pedestrians
 from reidlib.core.validation import sample_people, score
 from reidlib.formats.load import load
 from reidlib.methods.method import Pool
 from reidlib.methods.pipeline import Pipeline, run, settings, why_not
-from reidlib.methods.protocols import Scorer
+from reidlib.methods.protocols import Protocol, Scorer
 from reidlib.report import released, style
 from reidlib.report.results.prose import as_printed, comparison_phrase, formatted
 from reidlib.report.results.record import Pair, Record, Result, records_in
