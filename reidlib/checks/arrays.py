@@ -93,8 +93,8 @@ def as_features(values: ArrayLike, split: str) -> Array:
         matrix = matrix.reshape(len(matrix), -1)  # (N, 1, D) or (N, D, 1, 1), as networks return them
     if matrix.ndim > 2 and matrix.size:
         raise InputError(
-            f"{name} are of shape {matrix.shape}, as if in parts, and need a row per image; join the parts with .reshape(len(x), -1), after scaling each "
-            " to unit length if your network's own scorer does, as PCB's does"
+            f"{name} are of shape {matrix.shape}, as if in parts, and need a row per image; join the parts with "
+            ".reshape(len(x), -1), after scaling each to unit length if your network's own scorer does, as PCB's does"
         )
     width = as_matrix(matrix, name).shape[1]
     if width > MAX_DIMENSIONS:
