@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +12,7 @@ from scipy.special import expit, logit
 
 from reidlib.checks.arrays import Array, as_share
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import JUNK, Labels, as_labels, is_junk, joint_codes, shared_codes
+from reidlib.checks.labels import JUNK, Labels, as_ids, is_junk, joint_codes, shared_codes
 from reidlib.core.data import Split, group_means
 from reidlib.engine.devices import named
 from reidlib.methods.matcher.views import NEAREST
@@ -34,7 +33,8 @@ def cluster(
     tracks: Labels = None,
     threshold: float = 0.5,
     *,
-    device: Any = None,
+    device: str | None = None,
+    as_given: bool = False,
 ) -> Array:
     """A label for each image, alike for those that seem to show one individual.
 
@@ -47,13 +47,16 @@ def cluster(
     train : Split, optional
         As for `probabilities`. Without it, the `known` images serve.
     known : array of shape (images,), optional
-        A person's corrections, and −1 elsewhere. Equal labels end in one group, and different ones never do.
+        A person's corrections, and −1 or "unknown" elsewhere. Equal labels end in one group, and different ones
+        never do.
     tracks : array of shape (images,), optional
         Images with the same track and camera stay together. An image whose track is −1 has none.
     threshold : float, default 0.5
         Higher is stricter: more groups, and fewer that mix individuals.
     device : str, optional
         As for `Pipeline`.
+    as_given : bool, default False
+        Say that odd features are meant, such as a row that is far longer than the others.
 
     Returns
     -------
@@ -69,12 +72,13 @@ def cluster(
     array([0, 0, 1, 0, 1, 0, 0])
     """
     threshold = as_share(threshold, "threshold")
-    return Grouping(Pool.checked(features, None, cameras, None, train, named(device)), known, tracks).labels(threshold)
+    pool = Pool.checked(features, None, cameras, None, train, named(device), as_given)
+    return Grouping(pool, known, tracks).labels(threshold)
 
 
 def _codes(labels: Labels, name: str, images: int) -> Array:
     """Numbered from 0, and −1 where there is none."""
-    labels = np.full(images, JUNK) if labels is None else as_labels(labels, name, images)
+    labels = np.full(images, JUNK) if labels is None else as_ids(labels, name, images)
     return np.where(is_junk(labels), JUNK, shared_codes(labels)[0])
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -59,7 +58,8 @@ def auto(
     gallery_cameras: Labels = None,
     train: Split | None = None,
     *,
-    device: Any = None,
+    device: str | None = None,
+    as_given: bool = False,
 ) -> Choice:
     """Choose a `Pipeline` for these features. The only identities that it can be given are the training set's.
 
@@ -73,6 +73,8 @@ def auto(
     train : Split, optional
     device : str, optional
         As for `Pipeline`. The chosen one keeps it.
+    as_given : bool, default False
+        Say that odd features are meant, such as a row that is far longer than the others.
 
     Returns
     -------
@@ -85,7 +87,7 @@ def auto(
     >>> choice.pipeline.evaluate(data).mean_ap > reidlib.Pipeline().evaluate(data).mean_ap
     True
     """
-    choice = choose(Pool.checked(query, gallery, query_cameras, gallery_cameras, train, named(device)))
+    choice = choose(Pool.checked(query, gallery, query_cameras, gallery_cameras, train, named(device), as_given))
     return replace(choice, pipeline=replace(choice.pipeline, device=device))
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
@@ -32,7 +30,8 @@ def probabilities(
     gallery_cameras: Labels = None,
     train: Split | None = None,
     *,
-    device: Any = None,
+    device: str | None = None,
+    as_given: bool = False,
 ) -> csr_array:
     """The chance that a query and a gallery image show one individual, by the learnt matcher.
 
@@ -49,6 +48,8 @@ def probabilities(
         high on these. They are never raised, as the features' network may know these images by heart.
     device : str, optional
         As for `Pipeline`.
+    as_given : bool, default False
+        Say that odd features are meant, such as a row that is far longer than the others.
 
     Returns
     -------
@@ -62,7 +63,8 @@ def probabilities(
     >>> bool((data.query.ids[rows] == data.gallery.ids[columns]).mean() > 0.9)
     True
     """
-    return checked_probabilities(Pool.checked(query, gallery, query_cameras, gallery_cameras, train, named(device)))[0]
+    pool = Pool.checked(query, gallery, query_cameras, gallery_cameras, train, named(device), as_given)
+    return checked_probabilities(pool)[0]
 
 
 def checked_probabilities(pool: Pool) -> tuple[csr_array, str]:

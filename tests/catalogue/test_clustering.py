@@ -144,6 +144,10 @@ def test_corrections_part_even_identical_images():
     assert reidlib.cluster(np.ones((3, 4)), known=["Ada", "Bo", "Ada"]).tolist() == [0, 1, 0]
 
 
+def test_words_that_name_nobody_are_no_corrections():
+    assert reidlib.cluster(50 * np.eye(4), known=["unknown", "unknown", "#N/A", "#N/A"]).tolist() == [0, 1, 2, 3]
+
+
 def test_a_track_is_a_camera_and_a_number_and_stays_whole(small):
     g, tracks = small.gallery, np.random.default_rng(0).integers(-1, 20, size=180)
     labels = reidlib.cluster(g.features, g.cameras, tracks=tracks, threshold=1)

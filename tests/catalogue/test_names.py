@@ -1,3 +1,4 @@
+import re
 import warnings
 from dataclasses import replace
 
@@ -11,7 +12,6 @@ from sklearn.preprocessing import normalize
 
 import reidlib
 from reidlib import Split, identify
-from reidlib.catalogue import names as held_out
 from reidlib.catalogue.names import candidates
 
 
@@ -55,8 +55,10 @@ def test_without_a_gain_it_is_the_nearest_image():
 
 @pytest.mark.parametrize("occasion", ["day", "track", "image"])
 def test_nothing_that_checks_was_used_to_fit(occasion, monkeypatch):
-    def spy(query, gallery, people, learn):
-        asked, fitted = query[:, 0].astype(int), gallery[:, 0].astype(int)
+    def spy(query, gallery, people, learn, *tracks):
+        if tracks:  # the search itself, and no check
+            return candidates(query, gallery, people, learn)
+        asked, fitted = ((rows[:, 0] / rows[:, 1]).round().astype(int) for rows in (query, gallery))
         returning = asked[np.isin(known.ids[asked], known.ids[fitted])]
         assert 0 < len(returning) < len(asked)
         assert not np.isin(together[returning], together[fitted]).any()
@@ -64,12 +66,12 @@ def test_nothing_that_checks_was_used_to_fit(occasion, monkeypatch):
         return candidates(query, gallery, people, learn)
 
     images, calls = herd(20), []
-    features = np.column_stack([np.arange(len(images)), 50 * images.features])
+    features = np.column_stack([np.arange(len(images)), np.ones(len(images)), 50 * images.features])
     together = {"day": images.dates, "track": np.arange(len(images)) // 2, "image": np.arange(len(images))}[occasion]
     known = Split(
         features, images.ids, **({} if occasion == "image" else {occasion.replace("day", "date") + "s": together})
     )
-    monkeypatch.setattr(held_out, "candidates", spy)
+    monkeypatch.setattr("reidlib.catalogue.names.candidates", spy)
     assert f"on a new {occasion}" in identify(features, known).summary
     assert calls == [False] * 5 + [True] * 5
 
@@ -104,13 +106,65 @@ def test_a_track_has_the_mean_distance_of_its_images_and_tracks_keep_their_order
     assert names.candidates[names.named, 0].tolist() == [1, 2, 4, 5, 7, 8]
 
 
-def test_an_answer_depends_on_no_other_query_and_no_junk():
+def test_candidates_and_names_at_a_false_alarm_rate_depend_on_no_other_query_and_no_junk():
     known, new = enrolled(herd(30))
     junk = np.concatenate([np.arange(10), np.arange(len(known))])
     with_junk = replace(known[junk], ids=np.append(np.full(10, -1), known.ids))
-    together, alone = identify(new.features, known), identify(new.features[:1], with_junk)
-    assert alone.probability == pytest.approx(together.probability[:1], abs=1e-4)
-    np.testing.assert_array_equal(alone.rows, together.rows[:1] + 10)
+    together, apart = (
+        identify(new.features, known, false_alarm=0.2),
+        identify(new.features[:30], with_junk, false_alarm=0.2),
+    )
+    np.testing.assert_array_equal(apart.named, together.named[:30])
+    np.testing.assert_array_equal(apart.rows, together.rows[:30] + 10)
+    assert 0 < apart.named.sum() < 30
+
+
+@pytest.mark.parametrize("share", [0, 0.25, 0.5, 0.75, 0.9])
+@pytest.mark.parametrize("individuals", [10, 40])
+def test_the_probabilities_follow_the_share_of_strangers(individuals, share):
+    images = herd(400, nuisance=0.7, signal=0.9)
+    later = images.dates > "2025-04-05"
+    known, new = images[~later & (images.ids < individuals)], images[later & (images.ids < individuals / (1 - share))]
+    names = identify(new.features, known)
+    right = names.candidates[:, 0] == new.ids
+    assert names.named.sum() > individuals
+    excess = names.probability[names.named].mean() - right[names.named].mean()
+    assert excess < 0.1
+    assert excess > -0.1 or share == 0.9  # where it is too cautious by up to 0.2
+    assert int(re.search(r"about (\d+)% of the queries", names.summary)[1]) == pytest.approx(100 * share, abs=15)
+
+
+def by_heart(images, is_seen):
+    """As after fine-tuning: the images that the network was trained on have drawn close to their individual's mean."""
+    means = np.array([images.features[images.ids == person].mean(axis=0) for person in images.ids])
+    features = np.where(is_seen[:, None], 0.7 * means + 0.3 * images.features, images.features)
+    return replace(images, features=features, seen=is_seen)
+
+
+def test_no_estimate_rests_on_individuals_that_the_network_has_seen():
+    known, new = enrolled(herd(120, nuisance=0.7, signal=0.6))
+    known = by_heart(known, known.ids % 2 == 0)
+    names, misled = identify(new.features, known), identify(new.features, replace(known, seen=None))
+    right = (names.candidates[:, 0] == new.ids)[(new.ids % 3 > 0) & (new.ids % 2 == 1)].mean()
+    assert right - 0.1 < names.expected < right < misled.expected - 0.05
+    assert "the 40 of 80 individuals that the network was not trained on" in names.summary
+
+
+def test_a_network_that_has_seen_everybody_stops_it_unless_that_is_meant():
+    known, new = enrolled(herd(9))
+    known = by_heart(known, known.ids > 1)
+    with pytest.raises(reidlib.InputError, match=r"trained on 5 of the 6 known individuals.*--as-given"):
+        identify(new.features, known)
+    assert "too high" in identify(new.features, known, as_given=True).summary
+
+
+@pytest.mark.parametrize("unit", [1e13, 1e-13])
+def test_the_unit_of_the_features_does_not_matter(unit):
+    known, new = enrolled(herd(30))
+    usual = identify(new.features, known)
+    scaled = identify(new.features * unit, replace(known, features=known.features * unit))
+    np.testing.assert_array_equal(scaled.candidates[:, 0], usual.candidates[:, 0])
+    np.testing.assert_allclose(scaled.probability, usual.probability, atol=1e-3)
 
 
 def test_without_structure_nobody_is_named():

@@ -18,3 +18,12 @@ def test_three_people_support_one_false_alarm_in_four():
     # A new stranger is nearer than the nearest of three with a chance whose distribution is 1 − (1 − x)³.
     low, high = 1 - np.array([0.975, 0.025]) ** (1 / 3)
     assert f"about 25.0% of strangers to get in (95% interval {low:.1%} to {high:.1%})" in remark
+
+
+def test_only_individuals_that_the_network_has_not_seen_pass_for_strangers():
+    people = np.arange(80)
+    gallery = reidlib.Split(people[:, None].astype(float), people, seen=people >= 40)
+    distance, remark = false_alarm_threshold(gallery, 0.5, lambda strangers, _: [strangers])
+    assert distance == 18
+    assert "By 40 held-out individuals" in remark
+    assert "40 of 80 individuals that the network was not trained on" in remark

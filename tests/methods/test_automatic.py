@@ -16,7 +16,7 @@ def choose(data):
 
 def test_there_is_no_way_to_pass_test_identities(small):
     names = list(inspect.signature(reidlib.auto).parameters)
-    assert names == ["query", "gallery", "query_cameras", "gallery_cameras", "train", "device"]
+    assert names == ["query", "gallery", "query_cameras", "gallery_cameras", "train", "device", "as_given"]
     with pytest.raises(reidlib.InputError):
         reidlib.auto(small.query, small.gallery)
 
