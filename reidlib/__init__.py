@@ -26,6 +26,7 @@ The examples throughout assume `import reidlib`, and this small synthetic data s
 from pkgutil import resolve_name as _resolve
 from typing import TYPE_CHECKING
 
+from reidlib import compat
 from reidlib.catalogue.features import embed_photos
 from reidlib.catalogue.groups import cluster
 from reidlib.catalogue.names import Names, identify

@@ -630,7 +630,7 @@ def audit_identities(asked_for: Iterable[str | int], gallery_identities: int, qu
     """A label that stands for many individuals makes them matches. Given that of each gallery image of a query's."""
     images = Counter(map(str, asked_for))
     labels, sizes = zip(*images.most_common(), strict=True)
-    if gallery_identities == 1 and queries >= FEWEST:
+    if gallery_identities == 1 and min(queries, sizes[0]) >= FEWEST:
         audit.stop(
             f"the gallery has one identity, {labels[0]!r}, which makes any ranking perfect", "give the true labels"
         )

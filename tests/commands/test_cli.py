@@ -127,5 +127,5 @@ def test_importing_loads_nothing_heavy():
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
-    assert "reidlib.cli" in loaded
+    assert "reidlib.commands.main" in loaded
     assert not loaded & {"matplotlib", "IPython", "papermill", "torch", "sklearn", "pandas", "scipy.stats", "h5py"}
