@@ -33,7 +33,8 @@ from reidlib.catalogue.names import Names, identify
 from reidlib.checks.errors import InputError, InputWarning
 from reidlib.core.comparison import Comparison, Difference, compare
 from reidlib.core.data import Dataset, Split
-from reidlib.core.distances import distance_blocks, distances, rerank, rerank_blocks
+from reidlib.core.distances import distance_blocks, distances
+from reidlib.core.reranking import rerank, rerank_blocks
 from reidlib.core.scores import Scores
 from reidlib.core.synthetic import demo
 from reidlib.formats.load import load

@@ -1,4 +1,9 @@
-"""Searching a gallery cluster by cluster."""
+"""k-means search: a query is compared with the centres of a few clusters, and then with one cluster's images.
+
+k-means (Lloyd, "Least Squares Quantization in PCM", 1982) looks for the centres c that minimise Σ |x − c(x)|², where
+c(x) is the centre nearest to x. With G gallery images in k even clusters, a query takes k + G/k comparisons in place
+of G, which is least at k = √G. The price is a miss whenever the true match lies in another cluster.
+"""
 
 import warnings
 
@@ -6,8 +11,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from reidlib.checks.arrays import Array
-from reidlib.core.distances import distances
+from reidlib.checks.arrays import Array, as_features
 from reidlib.engine.blocks import RowBlocks, with_starts
 from reidlib.engine.space import FeatureSpace
 
@@ -39,11 +43,15 @@ class ClusterSearch:
 
     def blocks(self, query: Array) -> RowBlocks:
         """The place of each image's cluster in the query's order, plus a fraction that grows with distance."""
-        places = distances(query, self.centres).argsort(kind="stable").argsort()
+        places = self._to_centres(query).argsort(kind="stable").argsort()  # sorting twice turns values into places
         for start, block in with_starts(FeatureSpace(query, self.gallery).blocks()):
-            yield places[start : start + len(block), self.cluster_of] + block / (2 * np.float64(block.max()) or 1)
+            fraction = block.astype(np.float64) / (2 * block.max() or 1)
+            yield places[start : start + len(block), self.cluster_of] + fraction
 
     def comparisons(self, query: Array) -> float:
         """Per query, on average: every centre, and the images of the nearest cluster."""
-        nearest = distances(query, self.centres).argmin(axis=1)
+        nearest = self._to_centres(query).argmin(axis=1)
         return len(self.centres) + float(np.bincount(self.cluster_of)[nearest].mean())
+
+    def _to_centres(self, query: Array) -> Array:
+        return np.vstack(list(FeatureSpace(as_features(query, "query"), self.centres).blocks()))

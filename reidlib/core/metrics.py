@@ -1,4 +1,17 @@
-"""What the learnt linear maps share."""
+"""The study's metrics. Each is a map of the features, followed by Euclidean distance.
+
+    unit length       x / |x|                     which makes the squared distance 2(1 − cos)
+    standardised      (x − μ) / s                 feature by feature
+    Mahalanobis       (x − μ) U Λ^(−1/2)          which makes it (x − y)ᵀ C⁻¹ (x − y)
+    PCA               (x − μ) U                   with only the 100 leading axes
+    PCA, Mahalanobis  (x − μ) U Λ^(−1/2)          likewise
+
+The mean μ, the standard deviations s and the covariance C = U Λ Uᵀ are the training set's. U holds C's axes, and Λ the
+variance along each. The maps are scikit-learn transformers, so any of them can come before a re-ranker.
+
+P. C. Mahalanobis, "On the Generalised Distance in Statistics", 1936.
+K. Pearson, "On Lines and Planes of Closest Fit to Systems of Points in Space", 1901.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +26,28 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from reidlib.checks.arrays import Array, as_share
 from reidlib.checks.labels import Labels
 
-NEARLY_CONSTANT = 1e-5  # times the median deviation
-
+NEARLY_CONSTANT = 1e-5  # times the median standard deviation
 PCA_COMPONENTS = 100
 
 
+def unit_length() -> FunctionTransformer:
+    """Not scikit-learn's Normalizer, which leaves a vector shorter than 2·10⁻¹⁵ as it is."""
+    return FunctionTransformer(lambda x: x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-300))
+
+
+class Standardiser(StandardScaler):
+    """A feature that hardly varies in training is left unscaled, like one that does not vary at all."""
+
+    def fit(self, features: Array, y: Array | None = None) -> Self:
+        deviations = np.sqrt(super().fit(features).var_)
+        typical = np.median(deviations[np.ptp(features, axis=0) > 0])
+        self.scale_[deviations < NEARLY_CONSTANT * typical] = 1
+        return self
+
+
 class LinearMap(TransformerMixin, BaseEstimator):
+    """(x − mean_) @ map_. A subclass's `fit` learns the two."""
+
     mean_: Array
     map_: Array
 
@@ -70,31 +99,19 @@ class Mahalanobis(LinearMap):
 
 
 class WhitenedAxes(Mahalanobis):
-    """The Mahalanobis map cut to its leading axes. scikit-learn's PCA would keep those of no variance."""
+    """PCA, and then Mahalanobis. scikit-learn's PCA would keep the axes of no variance, and divide by that."""
 
     def fit(self, features: ArrayLike, y: Labels = None) -> Self:
-        self.map_ = super().fit(features).map_[:, ::-1][:, :PCA_COMPONENTS]
+        super().fit(features)
+        largest_first = self.map_[:, ::-1]
+        self.map_ = largest_first[:, :PCA_COMPONENTS]
         return self
 
 
 class LeadingAxes(WhitenedAxes):
-    """The same axes, with their own variances."""
+    """PCA alone: the same axes at unit length, so that each keeps its own variance."""
 
     def fit(self, features: ArrayLike, y: Labels = None) -> Self:
-        self.map_ = super().fit(features).map_ / np.linalg.norm(self.map_, axis=0)
-        return self
-
-
-def unit_length() -> FunctionTransformer:
-    """scikit-learn's Normalizer leaves a vector shorter than 2·10⁻¹⁵ as it is."""
-    return FunctionTransformer(lambda x: x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-300))
-
-
-class Standardiser(StandardScaler):
-    """A feature that hardly varies in training is left unscaled, like one that does not vary at all."""
-
-    def fit(self, features: Array, y: Array | None = None) -> Self:
-        deviations = np.sqrt(super().fit(features).var_)
-        typical = np.median(deviations[np.ptp(features, axis=0) > 0])
-        self.scale_[deviations < NEARLY_CONSTANT * typical] = 1
+        super().fit(features)
+        self.map_ = self.map_ / np.linalg.norm(self.map_, axis=0)
         return self

@@ -1,4 +1,14 @@
-"""Lists of nearest neighbours, and how they are selected from tiles of distances."""
+"""The neighbour search: each image's nearest others, exactly, without ever holding all the distances.
+
+The pool's N × N distances are computed a *tile* at a time. They are symmetric, so only the tiles on and above the
+diagonal are needed, and each serves both its rows and its columns. Every image keeps a *shortlist* of the nearest
+images seen so far. One comparison with the last of those discards nearly all of a tile, and the rest is merged in.
+
+`Neighbours` and `Graph` are the result, and all that a re-ranker needs to know. The selection follows them, and the
+file ends with a few helpers for sparse matrices.
+"""
+
+from __future__ import annotations
 
 import math
 import operator
@@ -7,7 +17,7 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import combinations
 from threading import Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -15,22 +25,15 @@ from scipy.sparse import csr_array, vstack
 from reidlib.checks.arrays import TINIEST, Array, places_within, spans
 from reidlib.checks.labels import Column
 from reidlib.engine.blocks import Blocks
-from reidlib.engine.devices import HOST, Device
+from reidlib.engine.devices import HOST, Device, DeviceArray
 from reidlib.engine.space import Space, copied_columns, tidy
 from reidlib.engine.threads import WORKING_BYTES, in_parallel
 
-# A distance's bits sort as the distance does. With the index in the low half of the same integer,
-# one sort orders neighbours by distance and gives ties to the earlier image.
-_VACANT = np.int64(0x7F800000_FFFFFFFF)  # infinity, and index −1
-_ANY_DISTANCE = np.finfo(np.float32).max
-_NARROWEST_FOLD = 96  # narrower ones are slow
-_SHORT_BUFFER = 256  # with room for several rows, NumPy copies them there to broadcast, which takes twice as long
+Result = TypeVar("Result")
 
 KEPT_BYTES = 300 * 10**6  # a query×gallery matrix up to this size is kept, rather than computed twice
-KEPT_ENTRIES = 2**20  # of a block of it, which stays in the processor's cache
-
-Result = TypeVar("Result")
-ROWS_AT_ONCE = 1800
+KEPT_ENTRIES = 2**20  # of a block of it, which stays in the CPU's cache
+ROWS_AT_ONCE = 1800  # of a sparse matrix, for one thread
 
 
 class Neighbours(NamedTuple):
@@ -40,7 +43,10 @@ class Neighbours(NamedTuple):
     distances: Array
 
     def first(self, count: int, values: Array | None = None, images: int | None = None) -> csr_array:
-        """Row i marks i's first `count` neighbours, with ones or with the matching `values`."""
+        """A matrix whose row i marks i's first `count` neighbours, with ones or with the matching `values`.
+
+        It is square, unless the neighbours are from another set of so many `images`.
+        """
         indices = self.indices[:, :count]
         exist = indices >= 0
         data = np.ones(exist.sum(), np.float32) if values is None else values[:, :count][exist]
@@ -49,16 +55,178 @@ class Neighbours(NamedTuple):
 
     def mutual(self, count: int) -> csr_array:
         """Marks the pairs that are each among the other's first `count`."""
-        marks = Neighbours(np.sort(self.indices[:, :count]), self.distances).first(count)
+        by_index = self._replace(indices=np.sort(self.indices[:, :count]))  # which SciPy multiplies sooner
+        marks = by_index.first(count)
         return marks.multiply(marks.T)
 
-    def after_themselves(self) -> "Neighbours":
+    def after_themselves(self) -> Neighbours:
+        """The same lists, with each image put before its own."""
         indices = np.insert(self.indices, 0, np.arange(len(self.indices)), axis=1)
         return Neighbours(indices, np.insert(self.distances, 0, 0, axis=1))
 
 
-def ordered(indices: Array, distances: Array) -> Neighbours:
-    return _unpack(np.sort(_pack(indices, distances), axis=1))
+class Graph:
+    """Each image's `count` nearest others, and its largest distance.
+
+    k-reciprocal re-ranking needs only the first two parameters. The others serve later methods.
+
+    Parameters
+    ----------
+    space : Space
+    count : int
+    cameras, elsewhere : optional
+        Also list each image's nearest so many in other cameras.
+    apart : bool, default False
+        Take the `count` from the image's own camera.
+    earlier : optional
+        The `nearest` and `farthest` of a search among the first images, whose pairs are then not computed again.
+    only_lists : bool, default False
+        Save the work of `farthest`, and of keeping the distances for `query_blocks`.
+
+    Attributes
+    ----------
+    nearest : Neighbours
+        Each list starts with the image itself.
+    farthest : array of shape (images,)
+    other_cameras : Neighbours
+        Without the image itself. Where there are no cameras, every other image counts as in another.
+    same_camera : Neighbours
+        Only if `apart`; `nearest` then has both kinds.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        count: int,
+        cameras: Column = None,
+        elsewhere: int = 0,
+        *,
+        apart: bool = False,
+        earlier: tuple[Neighbours, Array] | None = None,
+        only_lists: bool = False,
+    ) -> None:
+        self.space = space
+        self.farthest = np.full(space.size, TINIEST)
+        shape = (space.first_gallery, space.size - space.first_gallery)
+        keeping = 0 < 4 * math.prod(shape) <= KEPT_BYTES and not only_lists
+        self._kept = np.empty(shape, np.float32) if keeping else None
+        count, elsewhere = np.minimum([count, elsewhere], space.size - 1).clip(1)
+        shortlists = [Shortlist(space.size, count, cameras if apart else None, same=True)]
+        if cameras is not None:
+            shortlists.append(Shortlist(space.size, elsewhere, cameras))
+        known = 0
+        if earlier:
+            nearest, farthest = earlier
+            known = len(farthest)
+            self.farthest[:known] = farthest
+            shortlists[0].resume(Neighbours(nearest.indices[:, 1:], nearest.distances[:, 1:]))
+        self._search(shortlists, known, only_lists)
+        lists = [self._with_exact_ties(shortlist.neighbours()) for shortlist in shortlists]
+        self.nearest = lists[0].after_themselves()
+        self.other_cameras = lists[-1]
+        if apart:
+            self.same_camera = self.nearest
+            own, others = lists
+            indices, distances = np.hstack([own.indices, others.indices]), np.hstack([own.distances, others.distances])
+            self.nearest = _ordered(indices, distances).after_themselves()
+
+    def between(self, pairs: csr_array) -> Array:
+        """The distance of each entry's row and column: looked up if the search found it, else computed."""
+        listed = self._listed_distances()
+
+        def found(rows: slice) -> Array:
+            wanted = pairs[rows]
+            row = row_of_entries(wanted)
+            distances = listed[rows][row, wanted.indices]
+            new = distances == 0  # not listed, or listed at 0
+            distances[new] = self.space.pairs(rows.start + row[new], wanted.indices[new])
+            return distances
+
+        return np.concatenate(by_sparse_rows(found, pairs))
+
+    def query_blocks(self) -> Blocks:
+        """The query×gallery distances, which must not be changed."""
+        kept = self._kept
+        if kept is None:
+            return self.space.blocks()
+        copies = copied_columns(self.space.first_copy[self.space.first_gallery :])
+        height = max(KEPT_ENTRIES // kept.shape[1], 1)
+        return Blocks(kept.shape, height, lambda rows: [tidy(kept[rows], copies)])
+
+    def _search(self, shortlists: list[Shortlist], known: int, only_lists: bool) -> None:
+        """Offer every tile to the shortlists, but for those among the first so many, which are `known`."""
+        space, device = self.space, self.space.device
+        first_gallery = space.first_gallery
+        lock = Lock()
+
+        def note_farthest(tile: DeviceArray, run: slice, axis: int) -> None:
+            bits = tile.view(device.arrays.int32)  # they order as distances do, and have no NaN to look for
+            largest = device.get(device.arrays.amax(bits, axis=axis)).view(np.float32)
+            with lock:
+                np.maximum(self.farthest[run], largest, out=self.farthest[run])
+
+        def visit(place: tuple[slice, slice]) -> None:
+            rows, columns = place
+            tile = space.tile(rows, columns)
+            if self._kept is not None and rows.start < first_gallery <= columns.start:
+                self._kept[rows, columns.start - first_gallery : columns.stop - first_gallery] = device.get(tile)
+            if not only_lists:
+                note_farthest(tile, columns, axis=0)
+                if rows != columns:
+                    note_farthest(tile, rows, axis=1)
+            if rows == columns:
+                tile.ravel()[:: len(tile) + 1] = np.inf  # no image is its own neighbour
+            else:
+                offer(shortlists, Tile(tile, columns, rows, turned=True, device=device))
+            offer(shortlists, Tile(tile, rows, columns, turned=False, device=device))
+
+        border = known or first_gallery  # which no tile crosses
+        side = device.tile_side()
+        runs = [*_even_runs(0, border, side), *_even_runs(border, space.size, side)]
+        tile_bytes = WORKING_BYTES if device.one_tile_at_a_time else 0
+        in_parallel(visit, _tiles(runs, first_column=known), "Finding neighbours", tile_bytes)
+
+    def _with_exact_ties(self, found: Neighbours) -> Neighbours:
+        """Tiles round differently, so distances to identical images are measured again, all alike."""
+        first_copy = self.space.first_copy
+        has_copy = np.bincount(first_copy)[first_copy] > 1
+        if not has_copy.any():
+            return found
+        row, place = np.nonzero(has_copy[found.indices] & (found.indices >= 0))
+        found.distances[row, place] = self.space.pairs(row, found.indices[row, place])
+        return _ordered(*found)
+
+    def _listed_distances(self) -> csr_array:
+        """The distances that either image's list holds."""
+        nearest = self.nearest
+        turned = nearest.first(nearest.indices.shape[1], nearest.distances).T.tocsr()
+        return turned.maximum(turned.T.tocsr())
+
+
+def _tiles(runs: list[slice], first_column: int) -> list[tuple[slice, slice]]:
+    """The diagonal goes first: it gives every image a bound with which to discard most of the rest.
+
+    Those are shuffled, so that threads seldom want the same lists, and so that the time left is foretold well.
+    """
+    others = list(combinations(runs, 2))
+    random.Random(0).shuffle(others)
+    diagonal = [(run, run) for run in runs]
+    return [(rows, columns) for rows, columns in diagonal + others if columns.start >= first_column]
+
+
+def _even_runs(start: int, stop: int, longest: int) -> Iterator[slice]:
+    runs = max(math.ceil((stop - start) / longest), 1)
+    return spans(stop, math.ceil((stop - start) / runs), start)
+
+
+# Selecting the nearest
+
+# A shortlist holds *keys*: a distance's bits in the high half of an integer, and the image's index in the low half.
+# Those bits sort as the distance does, so one sort orders neighbours by distance, and gives ties to the earlier image.
+_VACANT = np.int64(0x7F800000_FFFFFFFF)  # the key of infinity, and index −1
+_ANY_DISTANCE = np.finfo(np.float32).max
+_NARROWEST_FOLD = 96  # narrower ones are slow
+_SHORT_BUFFER = 256  # with room for several rows, NumPy copies them there to broadcast, which takes twice as long
 
 
 def nearest_columns(distances: Array, count: int) -> Neighbours:
@@ -69,9 +237,10 @@ def nearest_columns(distances: Array, count: int) -> Neighbours:
         return nearest
     limit = np.minimum(_bound(distances, shape[1], HOST), np.finfo(distances.dtype).max)
     row, column = np.divmod(HOST.true_places(distances <= limit[:, None]), distances.shape[1])
-    column = column[np.lexsort((distances[row, column], row))]
+    column = column[np.lexsort((distances[row, column], row))]  # by row, and then by distance
     place = places_within(np.bincount(row))
-    row, column, place = row[place < count], column[place < count], place[place < count]
+    listed = place < count
+    row, column, place = row[listed], column[listed], place[listed]
     nearest.indices[row, place] = column
     nearest.distances[row, place] = distances[row, column]
     return nearest
@@ -80,20 +249,21 @@ def nearest_columns(distances: Array, count: int) -> Neighbours:
 class Tile(NamedTuple):
     """Distances on a device, from the images `rows` to the images `columns`; stored the other way round if `turned`."""
 
-    distances: Any
+    distances: DeviceArray
     rows: slice
     columns: slice
     turned: bool = False
     device: Device = HOST
 
-    def within(self, limit: Array) -> Any:
+    def within(self, limit: Array) -> DeviceArray:
+        """Marks the entries that are no farther than their row's limit."""
         usual = np.setbufsize(_SHORT_BUFFER)
         try:
             return self.distances <= self.device.put(limit if self.turned else limit[:, None])
         finally:
             np.setbufsize(usual)
 
-    def marked(self, marks: Any) -> tuple[Array, Array, Array]:
+    def marked(self, marks: DeviceArray) -> tuple[Array, Array, Array]:
         """The row, image and distance of each marked entry, by row."""
         places = self.device.true_places(marks)  # several times sooner than the pairs of np.nonzero
         distances = self.device.get(self.distances.ravel()[places])
@@ -102,6 +272,19 @@ class Tile(NamedTuple):
             order = np.argsort(column.astype(np.min_scalar_type(marks.shape[1])), kind="stable")
             row, column, distances = column[order], row[order], distances[order]
         return row, self.columns.start + column, distances
+
+
+def offer(shortlists: list[Shortlist], tile: Tile) -> None:
+    """One comparison with each row's limit discards most of a tile, for all the lists at once."""
+    limits, allowed = zip(*(shortlist.limit(tile) for shortlist in shortlists), strict=True)
+    if all(mask is True for mask in allowed):
+        near = tile.within(np.max(limits, axis=0))
+    else:  # a list with room has no limit to speak of
+        near = reduce(operator.or_, (tile.within(limit) & mask for limit, mask in zip(limits, allowed, strict=True)))
+    row, image, distances = tile.marked(near)
+    for shortlist, limit in zip(shortlists, limits, strict=True):
+        kept = distances <= limit[row] if len(shortlists) > 1 else slice(None)
+        shortlist.take(tile, row[kept], image[kept], distances[kept])
 
 
 class Shortlist:
@@ -121,8 +304,8 @@ class Shortlist:
         """Start the first images' lists from those of an earlier search."""
         self.keys[: len(found.indices), : found.indices.shape[1]] = _pack(*found)
 
-    def limit(self, tile: Tile) -> tuple[Array, Any]:
-        """For each row, a distance past which nothing can enter; and while some list has room, the admitted pairs."""
+    def limit(self, tile: Tile) -> tuple[Array, DeviceArray]:
+        """For each row, a distance past which nothing can enter; and a mask of the pairs to look at, or True."""
         with self._lock(tile):
             last = _unpack(self.keys[tile.rows, -1])
         limit = np.minimum(last.distances, _ANY_DISTANCE)
@@ -144,6 +327,7 @@ class Shortlist:
         return limit, allowed
 
     def take(self, tile: Tile, row: Array, image: Array, distances: Array) -> None:
+        """Merge each image, at its distance, into the list of that row of the tile."""
         if self._cameras is not None:
             kept = self._admits(self._cameras[tile.rows][row], self._cameras[image])
             row, image, distances = row[kept], image[kept], distances[kept]
@@ -154,19 +338,6 @@ class Shortlist:
 
     def _lock(self, tile: Tile) -> Lock:
         return self._locks.setdefault(tile.rows.start, Lock())
-
-
-def offer(shortlists: list[Shortlist], tile: Tile) -> None:
-    """One comparison with each row's limit discards most of a tile, for all the lists at once."""
-    limits, allowed = zip(*(shortlist.limit(tile) for shortlist in shortlists), strict=True)
-    if all(mask is True for mask in allowed):
-        near = tile.within(np.max(limits, axis=0))
-    else:  # a list with room has no limit to speak of
-        near = reduce(operator.or_, (tile.within(limit) & mask for limit, mask in zip(limits, allowed, strict=True)))
-    row, image, distances = tile.marked(near)
-    for shortlist, limit in zip(shortlists, limits, strict=True):
-        kept = distances <= limit[row] if len(shortlists) > 1 else slice(None)
-        shortlist.take(tile, row[kept], image[kept], distances[kept])
 
 
 def _merge(keys: Array, row: Array, offered: Array, lock: Lock) -> None:
@@ -184,7 +355,7 @@ def _merge(keys: Array, row: Array, offered: Array, lock: Lock) -> None:
         keys[gaining] = merged[:, :length]
 
 
-def _bound(distances: Any, count: int, device: Device) -> Array:
+def _bound(distances: DeviceArray, count: int, device: Device) -> Array:
     """For each row, a distance within which at least `count` entries lie, and not many more.
 
     Folding a row onto itself, keeping the least of each column, leaves far less to select from.
@@ -193,6 +364,10 @@ def _bound(distances: Any, count: int, device: Device) -> Array:
     width = distances.shape[1] // folds
     least = device.arrays.amin(distances[:, : folds * width].reshape(len(distances), folds, width), axis=1)
     return device.get(device.kth_smallest(least, count))
+
+
+def _ordered(indices: Array, distances: Array) -> Neighbours:
+    return _unpack(np.sort(_pack(indices, distances), axis=1))
 
 
 def _pack(indices: Array, distances: Array) -> Array:
@@ -204,141 +379,11 @@ def _unpack(keys: Array) -> Neighbours:
     return Neighbours(keys.astype(np.int32), (keys >> 32).astype(np.int32).view(np.float32))
 
 
-class Graph:
-    """Each image's `count` nearest others, and its largest distance.
-
-    The pool's distance matrix is symmetric, so only the tiles on and above its diagonal are computed,
-    and each serves both its rows and its columns. Memory is linear in the number of images.
-
-    `nearest` starts with the image itself. Given `cameras`, `other_cameras` lists the nearest so many `elsewhere`.
-    With `apart` as well, the `count` are taken from the image's own camera, as `same_camera`, and `nearest` has both.
-
-    `earlier` is the `nearest` and `farthest` of a search among the first images, whose pairs are then not computed.
-    With `only_lists`, neither the largest distances nor the queries' are kept.
-    """
-
-    def __init__(
-        self,
-        space: Space,
-        count: int,
-        cameras: Column = None,
-        elsewhere: int = 0,
-        *,
-        apart: bool = False,
-        earlier: tuple[Neighbours, Array] | None = None,
-        only_lists: bool = False,
-    ) -> None:
-        self.space = space
-        self._listed: csr_array | None = None
-        self.farthest = np.full(space.size, TINIEST)
-        shape = (space.first_gallery, space.size - space.first_gallery)
-        keeping = 0 < 4 * math.prod(shape) <= KEPT_BYTES and not only_lists
-        self._kept = np.empty(shape, np.float32) if keeping else None
-        count, elsewhere = np.minimum([count, elsewhere], space.size - 1).clip(1)
-        shortlists = [Shortlist(space.size, count, cameras if apart else None, same=True)]
-        if cameras is not None:
-            shortlists.append(Shortlist(space.size, elsewhere, cameras))
-        known = 0
-        if earlier:
-            nearest, farthest = earlier
-            known = len(farthest)
-            self.farthest[:known] = farthest
-            shortlists[0].resume(Neighbours(nearest.indices[:, 1:], nearest.distances[:, 1:]))
-        self._search(shortlists, known, only_lists)
-        lists = [self._with_exact_ties(shortlist.neighbours()) for shortlist in shortlists]
-        self.nearest = lists[0].after_themselves()
-        self.other_cameras = lists[-1]
-        if apart:
-            self.same_camera = self.nearest
-            self.nearest = ordered(*map(np.hstack, zip(*lists, strict=True))).after_themselves()
-
-    def between(self, pairs: csr_array) -> Array:
-        """The distance of each entry's row and column: looked up if the search found it, else computed."""
-        if self._listed is None:  # no cached_property, whose lock a forked process could inherit
-            self._listed = self._either_way()
-        listed = self._listed
-
-        def found(rows: slice) -> Array:
-            wanted = pairs[rows]
-            row = row_of_entries(wanted)
-            distances = listed[rows][row, wanted.indices]
-            new = distances == 0  # not listed, or listed at 0
-            distances[new] = self.space.pairs(rows.start + row[new], wanted.indices[new])
-            return distances
-
-        return np.concatenate(by_sparse_rows(found, pairs))
-
-    def query_blocks(self) -> Blocks:
-        """The query×gallery distances, which must not be changed."""
-        kept = self._kept
-        if kept is None:
-            return self.space.blocks()
-        copies = copied_columns(self.space.first_copy[self.space.first_gallery :])
-        return Blocks(kept.shape, KEPT_ENTRIES // kept.shape[1] or 1, lambda rows: [tidy(kept[rows], copies)])
-
-    def _search(self, shortlists: list[Shortlist], known: int, only_lists: bool) -> None:
-        space, device = self.space, self.space.device
-        first_gallery = space.first_gallery
-        lock = Lock()
-
-        def note_farthest(tile: Any, run: slice, axis: int) -> None:
-            bits = tile.view(device.arrays.int32)  # they order as distances do, and have no NaN to look for
-            largest = device.get(device.arrays.amax(bits, axis=axis)).view(np.float32)
-            with lock:
-                np.maximum(self.farthest[run], largest, out=self.farthest[run])
-
-        def visit(place: tuple[slice, slice]) -> None:
-            rows, columns = place
-            tile = space.tile(rows, columns)
-            if self._kept is not None and rows.start < first_gallery <= columns.start:
-                self._kept[rows, columns.start - first_gallery : columns.stop - first_gallery] = device.get(tile)
-            if not only_lists:
-                note_farthest(tile, columns, axis=0)
-                if rows != columns:
-                    note_farthest(tile, rows, axis=1)
-            if rows == columns:
-                tile.ravel()[:: len(tile) + 1] = np.inf  # no image is its own neighbour
-            else:
-                offer(shortlists, Tile(tile, columns, rows, True, device))
-            offer(shortlists, Tile(tile, rows, columns, False, device))
-
-        side, split = device.tile_side(), known or first_gallery
-        tiles = _tiles([*_even_runs(0, split, side), *_even_runs(split, space.size, side)], known)
-        in_parallel(visit, tiles, "Finding neighbours", WORKING_BYTES if device.one_tile_at_a_time else 0)
-
-    def _with_exact_ties(self, found: Neighbours) -> Neighbours:
-        """Tiles round differently, so distances to identical images are measured again, all alike."""
-        first_copy = self.space.first_copy
-        has_copy = np.bincount(first_copy)[first_copy] > 1
-        if not has_copy.any():
-            return found
-        row, place = np.nonzero(has_copy[found.indices] & (found.indices >= 0))
-        found.distances[row, place] = self.space.pairs(row, found.indices[row, place])
-        return ordered(*found)
-
-    def _either_way(self) -> csr_array:
-        """The distances that either image's list holds."""
-        nearest = self.nearest
-        turned = nearest.first(nearest.indices.shape[1], nearest.distances).T.tocsr()
-        return turned.maximum(turned.T.tocsr())
-
-
-def _tiles(runs: list[slice], first_column: int) -> list[tuple[slice, slice]]:
-    """The diagonal goes first: it gives every image a bound with which to discard most of the rest.
-
-    Those are shuffled, so that threads seldom want the same lists, and so that the time left is foretold well.
-    """
-    others = list(combinations(runs, 2))
-    random.Random(0).shuffle(others)
-    return [tile for tile in (*zip(runs, runs, strict=True), *others) if tile[1].start >= first_column]
-
-
-def _even_runs(start: int, stop: int, longest: int) -> Iterator[slice]:
-    runs = max(math.ceil((stop - start) / longest), 1)
-    return spans(stop, math.ceil((stop - start) / runs), start)
+# Sparse matrices
 
 
 def by_sparse_rows(work: Callable[[slice], Result], matrix: csr_array) -> list[Result]:
+    """`work` on each run of the matrix's rows."""
     return in_parallel(work, list(spans(matrix.shape[0], ROWS_AT_ONCE)), "Weighing neighbours")
 
 
@@ -350,12 +395,15 @@ def rowwise(work: Callable[[csr_array], csr_array], matrix: csr_array) -> csr_ar
 
 
 def row_of_entries(matrix: csr_array) -> Array:
+    """The row of each stored entry, as `matrix.indices` has its column and `matrix.data` its value."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
 def with_data(matrix: csr_array, data: Array) -> csr_array:
+    """The same entries, with other values."""
     return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def summing_to_one(matrix: csr_array) -> csr_array:
+    """Each row divided by its sum."""
     return with_data(matrix, matrix.data / np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr)))

@@ -1,16 +1,16 @@
-"""The neighbour search's arrays in PyTorch."""
+"""The `Device` that runs the neighbour search in PyTorch. It is tested on the CPU, and has never run on a GPU."""
 
 import math
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from types import ModuleType
 from typing import Any
 
 import torch
 
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError
-from reidlib.engine import devices
 
 LARGEST_SIDE, SMALLEST_SIDE = 8192, 256
 BYTES_PER_PAIR = 24  # a tile, its masks and a masked copy, with as much again to spare
@@ -18,8 +18,8 @@ BYTES_PER_PAIR = 24  # a tile, its masks and a masked copy, with as much again t
 _PRECISION = threading.Lock()
 
 
-def working(name: Any) -> torch.device:
-    """With its index. A plain "cuda" is the caller's current GPU only in the caller's own thread."""
+def working(name: str | torch.device) -> torch.device:
+    """The device, tried out, and with its index: a plain "cuda" is the caller's GPU only in the caller's thread."""
     try:
         probe = torch.zeros(1, device=name)
         probe.cpu()
@@ -28,39 +28,40 @@ def working(name: Any) -> torch.device:
     return probe.device
 
 
-class TorchDevice(devices.Device):
-    arrays = torch
+class TorchDevice:
+    arrays: ModuleType = torch
     one_tile_at_a_time = True  # PyTorch spreads each over the whole device
 
-    def __init__(self, name: Any) -> None:
+    def __init__(self, name: str | torch.device, usual_side: int) -> None:
         self._device = working(name)
+        self._usual_side = usual_side  # of a tile, where the free memory cannot be asked for
 
     def tile_side(self) -> int:
         if self._device.type != "cuda":
-            return devices.TILE
+            return self._usual_side
         cached = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(self._device)
         fitting = math.isqrt((torch.cuda.mem_get_info(self._device)[0] + cached) // BYTES_PER_PAIR)
         return min(max(fitting, SMALLEST_SIDE), LARGEST_SIDE)
 
-    def put(self, array: Array) -> Any:
+    def put(self, array: Array) -> torch.Tensor:
         with self._refusing_when_full():
             return torch.from_numpy(array).to(self._device)
 
-    def get(self, array: Any) -> Array:
+    def get(self, array: torch.Tensor) -> Array:
         return array.cpu().numpy()
 
-    def product(self, left: Any, right: Any) -> Any:
+    def product(self, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         with self._refusing_when_full(), _true_float32():
             return torch.mm(left, right.T, out=left.new_empty(len(left), len(right)))  # with `out`, autocast keeps off
 
-    def kth_smallest(self, rows: Any, count: int) -> Any:
+    def kth_smallest(self, rows: torch.Tensor, count: int) -> torch.Tensor:
         return rows.topk(count, largest=False).values[:, -1]
 
-    def true_places(self, mask: Any) -> Any:
+    def true_places(self, mask: torch.Tensor) -> torch.Tensor:
         return mask.ravel().nonzero().ravel()
 
     @contextmanager
-    def _refusing_when_full(self) -> Iterator:
+    def _refusing_when_full(self) -> Iterator[None]:
         try:
             yield
         except torch.cuda.OutOfMemoryError as error:
@@ -70,7 +71,7 @@ class TorchDevice(devices.Device):
 
 
 @contextmanager
-def _true_float32() -> Iterator:
+def _true_float32() -> Iterator[None]:
     """Training scripts often allow TF32 or bfloat16, whose three digits would reorder the neighbours."""
     with _PRECISION, ExitStack() as restoring:
         if hasattr(torch.backends.mkldnn, "matmul"):  # from PyTorch 2.9, where mixing in the older switch is an error

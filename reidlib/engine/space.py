@@ -1,8 +1,12 @@
-"""Queries and gallery as one pool of images, and the squared distances within it."""
+"""Queries and gallery as one pool of images, and the squared distances within it.
+
+All those distances would not fit in memory, so a `Space` gives them on demand: a rectangle at a time (`tile`), for
+listed pairs (`pairs`), or from the queries to the gallery (`blocks`). `FeatureSpace` computes them from features.
+`GivenDistances`, at the end, reads them from matrices; only `reidlib.compat` needs it.
+"""
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,25 +14,37 @@ from numpy.typing import ArrayLike
 from reidlib.checks.arrays import (
     Array,
     Arrays,
+    as_features,
     as_matrix,
     first_copies,
     require_finite,
     require_rankable,
+    require_same_width,
     row_products,
     spans,
 )
+from reidlib.checks.audit import audit_features
 from reidlib.checks.errors import InputError
 from reidlib.engine.blocks import Blocks, with_starts
-from reidlib.engine.devices import HOST, Device
+from reidlib.engine.devices import HOST, Device, DeviceArray
 from reidlib.engine.threads import by_rows
 
 STRIP_ROWS = 256  # tall enough for a matrix product to run at full speed
 STRIP_BYTES = 2**27
-PAIR_BYTES = 2**18  # small enough to stay in the processor's cache
+PAIR_BYTES = 2**18  # small enough to stay in the CPU's cache
 ORIGIN_SAMPLE = 63  # images, whose median is the origin
 
-PAST_FARTHEST = 1.001  # times the largest finite distance: what +∞ counts as
-ROUNDING = 0.01  # of the largest distance
+
+def checked_features(
+    query: ArrayLike, gallery: ArrayLike | None, as_given: bool, *, by_angle: bool = False, reranking: bool = False
+) -> list[Array]:
+    """The caller's features as the parts of a `FeatureSpace`: the queries and the gallery, or one pool."""
+    features = {"query": as_features(query, "query")}
+    if gallery is not None:
+        features["gallery"] = as_features(gallery, "gallery")
+    require_same_width(**features)
+    audit_features(features, as_given, by_angle=by_angle, reranking=reranking)
+    return list(features.values())
 
 
 class Space(ABC):
@@ -41,7 +57,7 @@ class Space(ABC):
     device: Device = HOST
 
     @abstractmethod
-    def tile(self, rows: slice, columns: slice) -> Any:
+    def tile(self, rows: slice, columns: slice) -> DeviceArray:
         """A new float32 array, on the device, of the distances between two runs of images. Rounding may go below 0."""
 
     @abstractmethod
@@ -53,9 +69,11 @@ class Space(ABC):
         gallery = slice(self.first_gallery, self.size)
         shape = self.queries, self.size - self.first_gallery
         copies = copied_columns(self.first_copy[gallery])
-        return Blocks(
-            shape, strip_height(shape[1]), lambda rows: [tidy(self.device.get(self.tile(rows, gallery)), copies)]
-        )
+
+        def strip(rows: slice) -> list[Array]:
+            return [tidy(self.device.get(self.tile(rows, gallery)), copies)]
+
+        return Blocks(shape, strip_height(shape[1]), strip)
 
 
 class FeatureSpace(Space):
@@ -80,8 +98,7 @@ class FeatureSpace(Space):
         self.first_gallery = self.size - len(parts[-1]) if first_gallery is None else first_gallery
         self.device = device
         gallery = parts[-1][self.first_gallery - self.size :]
-        sample = np.sort(gallery[:: math.ceil(len(gallery) / ORIGIN_SAMPLE)], axis=0)
-        self.origin = sample[len(sample) // 2] if origin is None else origin
+        self.origin = _median_image(gallery) if origin is None else origin
         # Rows of (x, |x|², 1). Their product with (−2y, 1, |y|²) is the whole distance, which spares three passes.
         self._rows = np.empty((self.size, gallery.shape[1] + 2), np.float32)
         self._rows[:, -1] = 1
@@ -93,28 +110,29 @@ class FeatureSpace(Space):
         self.first_copy = first_copies(self.points)
         self._on_device = device.put(self._rows)
 
+    @classmethod
+    def of_points(cls, *points: Array, origin: Array, device: Device = HOST) -> "FeatureSpace":
+        """One pool, of images from which the `origin` has been subtracted already."""
+        size = sum(map(len, points))
+        space = cls(*points, queries=size, first_gallery=0, origin=np.zeros(1, np.float32), device=device)
+        space.origin = origin
+        return space
+
     def _place(self, features: Array, rows: Array) -> None:
+        """Fill in x and |x|² of the first of these rows."""
+
         def place(part: slice) -> None:
             points = np.subtract(features[part], self.origin, out=rows[part, :-2])
             rows[part, -2] = row_products(points, points)
 
         by_rows(place, features)
 
-    def joined_by(self, more: Array) -> "FeatureSpace":
-        """One pool with further images at its end, measured from the same origin."""
-        added = (more - self.origin).astype(np.float32)
-        size = self.size + len(more)
-        joined = FeatureSpace(
-            self.points, added, queries=size, first_gallery=0, origin=np.zeros(1, np.float32), device=self.device
-        )
-        joined.origin = self.origin  # from which those points were measured already
-        return joined
-
-    def tile(self, rows: slice, columns: slice) -> Any:
+    def tile(self, rows: slice, columns: slice) -> DeviceArray:
         left, right = self._on_device[rows], self._on_device[columns]
-        if rows != columns:
-            sides = (_partner(left), right) if len(left) <= len(right) else (left, _partner(right))
-            return self.device.product(*sides)
+        if rows != columns:  # either side may be the partner, so copy the smaller
+            if len(left) <= len(right):
+                return self.device.product(_partner(left), right)
+            return self.device.product(left, _partner(right))
         points = left[:, :-2]
         tile = self.device.product(points, points)  # BLAS halves the work, if given the same array
         tile *= -2
@@ -134,7 +152,13 @@ class FeatureSpace(Space):
         return np.maximum(self.norms[left] + self.norms[right] - 2 * products, 0)
 
 
-def _partner(rows: Any) -> Any:
+def _median_image(features: Array) -> Array:
+    sample = np.sort(features[:: math.ceil(len(features) / ORIGIN_SAMPLE)], axis=0)
+    return sample[len(sample) // 2]
+
+
+def _partner(rows: DeviceArray) -> DeviceArray:
+    """(−2y, 1, |y|²), from rows of (y, |y|², 1)."""
     partner = rows * -2
     partner[:, -2], partner[:, -1] = 1, rows[:, -2]
     return partner
@@ -153,12 +177,17 @@ def copied_columns(first_copy: Array) -> tuple[Array, Array]:
 
 def tidy(strip: Array, copies: tuple[Array, Array]) -> Array:
     """Undo rounding, in place: no distance is negative, and identical columns tie exactly."""
-    strip[:, copies[0]] = strip[:, copies[1]]
+    later, first = copies
+    strip[:, later] = strip[:, first]
     return strip.clip(0, np.inf, out=strip)  # three times as fast as np.maximum
 
 
+PAST_FARTHEST = 1.001  # times the largest finite distance: what +∞ counts as
+ROUNDING = 0.01  # of the largest distance
+
+
 class GivenDistances(Space):
-    """A `Space` that reads three matrices where they lie, without joining them."""
+    """The squares of the distances in three matrices, which are read where they lie, and never joined."""
 
     def __init__(self, q_g_dist: ArrayLike, q_q_dist: ArrayLike, g_g_dist: ArrayLike) -> None:
         given = {"q_g_dist": q_g_dist, "q_q_dist": q_q_dist, "g_g_dist": g_g_dist}
@@ -192,7 +221,7 @@ class GivenDistances(Space):
 
     def pairs(self, left: Array, right: Array) -> Array:
         found = np.empty(len(left), np.float32)
-        for a, b in np.ndindex(2, 2):
+        for a, b in np.ndindex(2, 2):  # for each end of a pair, 0 is the queries and 1 the gallery
             here = ((left >= self.queries) == a) & ((right >= self.queries) == b)
             found[here] = self._squared(self.parts[a][b][left[here] - a * self.queries, right[here] - b * self.queries])
         return found

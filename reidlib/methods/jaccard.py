@@ -1,8 +1,10 @@
-"""The k-reciprocal Jaccard distance within one pool, as a sparse matrix."""
+"""Two further uses of the codes of `core/reranking.py`.
+
+`jaccard` is the Jaccard distance within one pool, as a sparse matrix. `ca_jaccard` is the camera-aware Jaccard distance
+(Chen et al., CVPR 2024), which finds an image's neighbours in its own camera apart from those in the others.
+"""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +18,9 @@ from reidlib.core.reranking import (
     encode,
     jaccard_blocks,
     list_length,
-    mixed,
+    mean_codes,
     most_terms,
-    overlaps,
+    overlap_terms,
     reciprocal_codes,
 )
 from reidlib.engine.blocks import RowBlocks
@@ -36,7 +38,7 @@ def jaccard(
     k2: int = 6,
     max_distance: float = 0.8,
     *,
-    device: Any = None,
+    device: str | None = None,
     as_given: bool = False,
 ) -> csr_array:
     """`rerank`'s distance at λ = 0 between all images of one pool, each taken once. Memory is linear in the images.
@@ -80,14 +82,17 @@ def sparse_jaccard(graph: Graph, k1: int, k2: int, max_distance: float) -> csr_a
     codes.sort_indices()  # so that a pair's terms are summed in one order from both sides
     inverted, size = codes.T.tocsr(), graph.space.size
     widest = max(most_terms(codes, inverted), size if max_distance == 1 else 0)
-    stored = []
+    stored = []  # how many pairs each run of rows has kept
 
     def compared(rows: slice) -> csr_array:
-        terms, starts = overlaps(codes[rows], inverted), codes.indptr[rows.start : rows.stop + 1]
-        # A sparse product adds up each image's terms without sorting them, or making a dense row.
-        places = np.arange(terms.shape[0], dtype=starts.dtype)
-        shared = csr_array((np.ones(len(places), np.float32), places, starts - starts[0])) @ terms
-        if max_distance == 1:
+        some = codes[rows]
+        terms = overlap_terms(some, inverted)
+        # Row i of `own_terms` marks image i's rows of terms. So the product is s = Σ min(V(i, ·), V(j, ·)),
+        # without any sorting or any dense row.
+        entries = np.arange(some.nnz, dtype=some.indptr.dtype)
+        own_terms = csr_array((np.ones(some.nnz, np.float32), entries, some.indptr))
+        shared = own_terms @ terms
+        if max_distance == 1:  # pairs with nothing in common are stored too
             shared = csr_array(shared.toarray() + TINIEST)
         distances = 1 - shared.data / (2 - shared.data)
         row = row_of_entries(shared)
@@ -98,7 +103,7 @@ def sparse_jaccard(graph: Graph, k1: int, k2: int, max_distance: float) -> csr_a
         require_memory(8 * sum(stored), "the pairs found so far", "lower max_distance or k1")
         return part
 
-    runs = list(spans(size, int(BLOCK_TERMS / widest)))
+    runs = list(spans(size, BLOCK_TERMS // widest))
     return vstack(in_parallel(compared, runs, "Comparing neighbourhoods", 48 * BLOCK_TERMS), format="csr")
 
 
@@ -108,4 +113,4 @@ def ca_jaccard(pool: Pool, k1: int, k2: int, lambda_value: float) -> RowBlocks:
     own, others = graph.same_camera, graph.other_cameras
     # The authors take k + 1 from both lists, although only the first starts with the image itself.
     codes = encode(graph, own.mutual(k1 // 4 + 1) + others.mutual(k1 + 1))
-    return jaccard_blocks(graph, mixed(own.first(k2) + others.first(k2), codes), lambda_value)
+    return jaccard_blocks(graph, mean_codes(own.first(k2) + others.first(k2), codes), lambda_value)

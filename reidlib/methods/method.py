@@ -1,16 +1,19 @@
-"""What a method is given: checked features and cameras, and no identities but the training set's."""
+"""What all methods have in common: an entry in a table, and the `Pool` of images that they are given.
+
+A pool has checked features and cameras, and no identities but the training set's. So no method can see the answers.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_features, first_copies, require_same_width
-from reidlib.checks.audit import audit_features
+from reidlib.checks.arrays import Array, first_copies, require_same_width
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import (
     Column,
@@ -24,7 +27,34 @@ from reidlib.checks.limits import require_memory
 from reidlib.core.data import Split, checked_split
 from reidlib.engine.blocks import Blocks, RowBlocks
 from reidlib.engine.devices import HOST, Device
-from reidlib.engine.space import FeatureSpace, strip_height
+from reidlib.engine.space import FeatureSpace, checked_features, strip_height
+
+
+@dataclass(frozen=True)
+class Method:
+    """An entry in the table of metrics or of re-rankers. Calling it calls its `code`, with the `defaults` filled in.
+
+    Each of `needs` is given the training set (for a metric) or the `Pool` (for a re-ranker), and says what that lacks.
+    `checks` replace the usual ones, for a setting that means something else here.
+    `copies_crowd` if it looks for neighbours among queries and gallery together, and takes copies for other images.
+    """
+
+    label: str
+    code: Callable[..., Any]
+    defaults: Mapping[str, float] = field(default_factory=dict)
+    needs: tuple[Callable[..., str | None], ...] = ()
+    checks: Mapping[str, Callable[[object, str], float]] = field(default_factory=dict)
+    copies_crowd: bool = False
+
+    def __call__(self, *arguments: object, **settings: float) -> Any:
+        return self.code(*arguments, **{**self.defaults, **settings})
+
+    def why_not(self, given: Pool | Split | None) -> str | None:
+        """Why it cannot run on this, or None if it can."""
+        for need in self.needs:
+            if reason := need(given):
+                return reason
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,26 +83,25 @@ class Pool:
         train: Split | None = None,
         device: Device = HOST,
         as_given: bool = False,
+        *,
+        by_angle: bool = False,
+        reranking: bool = False,
     ) -> Self:
-        """The door for arrays. Without a gallery, the queries are one pool."""
-        given = {"query": (query, query_cameras)}
-        if gallery is not None:
-            given["gallery"] = gallery, gallery_cameras
-        elif gallery_cameras is not None:
+        """From a caller's arrays. Without a gallery, the queries are one pool. The last three are for the audit."""
+        if gallery is None and gallery_cameras is not None:
             raise InputError("gallery_cameras needs a gallery; one pool has only query_cameras")
-        features, cameras = {}, []
-        for name, (values, column) in given.items():
-            features[name] = as_features(values, name)
-            cameras.append(None if column is None else as_labels(column, f"{name} cameras", len(features[name])))
+        parts = checked_features(query, gallery, as_given, by_angle=by_angle, reranking=reranking)
+        cameras = [
+            None if column is None else as_labels(column, f"{name} cameras", len(part))
+            for name, part, column in zip(("query", "gallery"), parts, (query_cameras, gallery_cameras), strict=False)
+        ]
         require_comparable_cameras(cameras[0], cameras[-1])
-        require_same_width(**features)
         if isinstance(train, Split):
-            train = checked_split(train, "train")
-            require_same_width(**features, train=train.features)
+            train = checked_split(train, "train", as_given=as_given)
+            require_same_width(gallery=parts[-1], train=train.features)
         elif train is not None:
             raise InputError("train must be a Split, such as data.train or reidlib.Split(features, ids, cameras)")
-        audit_features(features, as_given)
-        return cls._from(list(features.values()), cameras, train, device)
+        return cls._from(parts, cameras, train, device)
 
     @classmethod
     def of(cls, query: Split, gallery: Split, train: Split | None = None, device: Device = HOST) -> Self:
@@ -86,7 +115,8 @@ class Pool:
     def _from(cls, parts: list[Array], cameras: list[Array | None], train: Split | None, device: Device) -> Self:
         known = [column for column in cameras if column is not None]
         codes = np.concatenate(shared_codes(*known)) if known else None
-        return cls(parts, len(parts[0]), sum(map(len, parts[:-1])), codes, train, device)
+        first_gallery = len(parts[0]) if len(parts) == 2 else 0
+        return cls(parts, len(parts[0]), first_gallery, codes, train, device)
 
     def __len__(self) -> int:
         return sum(map(len, self.parts))
@@ -119,6 +149,7 @@ class Pool:
         return np.concatenate(self.parts)
 
     def moved_to(self, stacked: Array) -> Self:
+        """The same images, with these features."""
         return replace(self, parts=[stacked])
 
     def space(self) -> FeatureSpace:
@@ -135,38 +166,18 @@ def first_appearances(codes: Array) -> tuple[Array, Array]:
     return np.unique(firsts[places], return_inverse=True)
 
 
-@dataclass(frozen=True)
-class Method:
-    """`code` may be "module:name", so that scikit-learn, which takes a second to import, is loaded only for use.
-
-    Each of `needs` is given what the method will be given, and says what is lacking, or None.
-    `checks` replace the usual ones, for a setting that means something else here.
-    """
-
-    label: str
-    code: Callable | str
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    needs: tuple[Callable[[Any], str | None], ...] = ()
-    checks: Mapping[str, Callable] = field(default_factory=dict)
-
-    def __call__(self, *arguments: Any, **settings: Any) -> Any:
-        code = resolve_name(self.code) if isinstance(self.code, str) else self.code
-        return code(*arguments, **{**self.defaults, **settings})
-
-    def why_not(self, given: Any) -> str | None:
-        return next(filter(None, (need(given) for need in self.needs)), None)
-
-
 def with_copies_merged(method: Callable[[Pool], RowBlocks], pool: Pool) -> RowBlocks:
-    firsts, places = pool.first_copies()
+    """Run the method on one image of each kind, and give every copy the row or column of its kind."""
+    firsts, kind = pool.first_copies()
     if len(firsts) == len(pool):
         return method(pool)
-    rows, columns = places[: pool.queries], places[pool.first_gallery :]
+    rows, columns = kind[: pool.queries], kind[pool.first_gallery :]
     repeated = int(np.sum(np.bincount(rows) > 1))
     require_memory(4 * repeated * len(firsts), f"merging {repeated:,} copied queries", "remove the copies")
-    found = _repeated(chain.from_iterable(method(pool.only(firsts))), rows.tolist())
+    distinct_rows = chain.from_iterable(method(pool.only(firsts)))
+    all_rows = _repeated(distinct_rows, rows.tolist())
     height = strip_height(len(columns))
-    return (np.array(list(islice(found, height)))[:, columns] for _ in range(0, len(rows), height))
+    return (np.array(list(islice(all_rows, height)))[:, columns] for _ in range(0, len(rows), height))
 
 
 def _repeated(distinct: RowBlocks, rows: list[int]) -> RowBlocks:

@@ -1,7 +1,10 @@
-"""The table of metrics. Each is a scikit-learn transformer, followed by Euclidean distance."""
+"""The table of metrics, and how one is fitted and applied. `core/metrics.py` has the study's own, with their formulas.
+
+A metric is a scikit-learn transformer, followed by Euclidean distance. To add one by name, add an entry to `METRICS`.
+"""
 
 from inspect import signature
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
@@ -12,8 +15,16 @@ from reidlib.checks.limits import too_wide
 from reidlib.core.data import Split
 from reidlib.methods.method import Method, Pool
 
-SHRINKAGE = 0.5
 ROWS_AT_ONCE = 4096
+
+
+class Transformer(Protocol):
+    def fit(self, features: Array, ids: Array, /) -> object: ...
+
+    def transform(self, features: Array, /) -> Array: ...
+
+
+# What a metric may need of the training set. Each says what is lacking, or gives None.
 
 
 def training_set(train: Split | None) -> str | None:
@@ -27,27 +38,65 @@ def covariance(train: Split) -> str | None:
 
 
 def identities(train: Split) -> str | None:
-    images = np.unique(train.ids[~is_junk(train.ids)], return_counts=True)[1]
+    _, images = np.unique(train.ids[~is_junk(train.ids)], return_counts=True)
     enough = len(images) > 1 and images.max() > 1
     return None if enough else "the training set needs two identities, one of them with two images"
 
 
-_MAHALANOBIS = "reidlib.core.metrics:Mahalanobis"
-_LINEAR = training_set, covariance
-METRICS = {
-    "euclidean": Method("Euclidean", "sklearn.preprocessing:FunctionTransformer"),
-    "unit-length": Method("Unit length", "reidlib.core.metrics:unit_length"),
-    "cosine": Method("Cosine", "reidlib.core.metrics:unit_length"),
-    "standardised": Method("Standardised", "reidlib.core.metrics:Standardiser", needs=(training_set,)),
-    "mahalanobis": Method("Mahalanobis", _MAHALANOBIS, needs=_LINEAR),
-    "mahalanobis-shrunk": Method("Mahalanobis, shrunk", _MAHALANOBIS, {"shrinkage": SHRINKAGE}, _LINEAR),
-    "pca": Method("PCA", "reidlib.core.metrics:LeadingAxes", needs=_LINEAR),
-    "pca-mahalanobis": Method("PCA, then Mahalanobis", "reidlib.core.metrics:WhitenedAxes", needs=_LINEAR),
-    "xqda": Method("XQDA", "reidlib.methods.xqda:XQDA", needs=(*_LINEAR, identities)),
+# scikit-learn takes a second to import, so each transformer is imported only for use.
+
+
+def _unchanged() -> Transformer:
+    from sklearn.preprocessing import FunctionTransformer
+
+    return FunctionTransformer()
+
+
+def _unit_length() -> Transformer:
+    from reidlib.core.metrics import unit_length
+
+    return unit_length()
+
+
+def _standardised() -> Transformer:
+    from reidlib.core.metrics import Standardiser
+
+    return Standardiser()
+
+
+def _mahalanobis(shrinkage: float = 0.0) -> Transformer:
+    from reidlib.core.metrics import Mahalanobis
+
+    return Mahalanobis(shrinkage)
+
+
+def _pca(whiten: bool = False) -> Transformer:
+    from reidlib.core.metrics import LeadingAxes, WhitenedAxes
+
+    return WhitenedAxes() if whiten else LeadingAxes()
+
+
+def _xqda() -> Transformer:
+    from reidlib.methods.xqda import XQDA
+
+    return XQDA()
+
+
+METRICS: dict[str, Method] = {
+    "euclidean": Method("Euclidean", _unchanged),
+    "unit-length": Method("Unit length", _unit_length),
+    "cosine": Method("Cosine", _unit_length),
+    "standardised": Method("Standardised", _standardised, needs=(training_set,)),
+    "mahalanobis": Method("Mahalanobis", _mahalanobis, needs=(training_set, covariance)),
+    "mahalanobis-shrunk": Method("Mahalanobis, shrunk", _mahalanobis, {"shrinkage": 0.5}, (training_set, covariance)),
+    "pca": Method("PCA", _pca, needs=(training_set, covariance)),
+    "pca-mahalanobis": Method("PCA, then Mahalanobis", _pca, {"whiten": True}, (training_set, covariance)),
+    "xqda": Method("XQDA", _xqda, needs=(training_set, covariance, identities)),
 }
+BY_ANGLE = ("unit-length", "cosine")  # under these, the lengths of the features play no part
 
 
-def entry(metric: Any) -> Method:
+def entry(metric: str | Transformer) -> Method:
     """The table's entry for a name, or one made for the caller's transformer."""
     if isinstance(metric, type) or not (hasattr(metric, "fit") and hasattr(metric, "transform")):
         return METRICS[one_of(metric, METRICS, "the metric, unless it is a scikit-learn transformer,")]
@@ -56,7 +105,7 @@ def entry(metric: Any) -> Method:
 
     learns = not isinstance(metric, BaseEstimator) or get_tags(metric).requires_fit
 
-    def seeded_clone() -> Any:
+    def seeded_clone() -> Transformer:
         own = clone(metric, safe=False)
         settings = own.get_params() if isinstance(own, BaseEstimator) else {}
         unseeded = {name: 0 for name, value in settings.items() if name.endswith("random_state") and value is None}
@@ -65,11 +114,11 @@ def entry(metric: Any) -> Method:
     return Method(" ".join(repr(metric).split()), seeded_clone, needs=(training_set,) if learns else ())
 
 
-def why_not(metric: Any, train: Split | None) -> str | None:
+def why_not(metric: str | Transformer, train: Split | None) -> str | None:
     return entry(metric).why_not(train)
 
 
-def fit_metric(metric: Any, train: Split | None) -> Any:
+def fit_metric(metric: str | Transformer, train: Split | None) -> Transformer:
     """The fitted transformer. Fitting is in float64, and sees only the training set."""
     method = entry(metric)
     reason = method.why_not(train)
@@ -85,17 +134,18 @@ def fit_metric(metric: Any, train: Split | None) -> Any:
     return transformer
 
 
-def mapped(metric: Any, pool: Pool) -> Array:
+def mapped(metric: str | Transformer, pool: Pool) -> Array:
     """The pool's features under the metric's map, stacked in a new array."""
     if metric == "euclidean":
         return pool.stacked()
     return transformed(fit_metric(metric, pool.train), *pool.parts)
 
 
-def transformed(transformer: Any, *parts: Array) -> Array:
-    blocks = (
-        as_features(transformer.transform(part[rows].astype(np.float64)), "the metric's").astype(np.float32)
-        for part in parts
-        for rows in spans(len(part), ROWS_AT_ONCE)
-    )
-    return np.vstack(list(blocks))
+def transformed(transformer: Transformer, *parts: Array) -> Array:
+    """The parts under a fitted map, stacked in float32. Only a few rows are in float64 at a time."""
+    blocks = []
+    for part in parts:
+        for rows in spans(len(part), ROWS_AT_ONCE):
+            moved = transformer.transform(part[rows].astype(np.float64))
+            blocks.append(as_features(moved, "the metric's").astype(np.float32))
+    return np.vstack(blocks)

@@ -1,17 +1,20 @@
-"""A whole method, as settings: a metric, camera centring, adaptation, neighbour averaging, and a re-ranker."""
+"""A whole method, as settings: a metric, camera centring, adaptation, neighbour averaging, and a re-ranker.
+
+A `Pipeline` only holds the settings. `run` takes the steps: all but the last move the features (`prepared`), and the
+re-ranker turns those into distances.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array, as_count, as_share, as_switch
-from reidlib.checks.errors import InputError, warn
+from reidlib.checks.audit import audit_features
+from reidlib.checks.errors import InputError
 from reidlib.checks.labels import Labels
 from reidlib.checks.limits import MAX_K2, checked_sizes
 from reidlib.core.data import Dataset, Split
@@ -22,25 +25,19 @@ from reidlib.engine.devices import named
 from reidlib.formats.benchmarks import as_benchmark
 from reidlib.methods import metrics, rerankers
 from reidlib.methods.method import Method, Pool, with_copies_merged
+from reidlib.methods.metrics import Transformer
 from reidlib.methods.protocols import CameraPairs, Protocol, Scorer
+from reidlib.methods.rerankers import OwnReranker
 from reidlib.methods.steps import adapt, average_neighbours, centre, centre_cameras, lists_of, to_unit_length
 
 # What a re-ranker's entry may give defaults for, and the check of each.
-SETTINGS: dict[str, Callable[[Any, str], float]] = {"k1": as_count, "k2": as_count, "lambda_value": as_share}
+SETTINGS: dict[str, Callable[[object, str], float]] = {"k1": as_count, "k2": as_count, "lambda_value": as_share}
+STEPS = ("merge_copies", "metric", "centre_cameras", "adapt", "adapt_averaged", "average", "rerank", *SETTINGS)
 # An image's very nearest are from its own camera and add little, so a larger neighbourhood goes to the other cameras.
 NEAR_WITH_CAMERAS = 4
-TWICE = (
-    "the queries and the gallery are the same images, so each is in the pool twice and crowds its own neighbours; "
-    "for distances within one set, use reidlib.jaccard, or give the set once, as one pool"
-)
-Settings = dict[str, Any]
-
-STEPS = ("merge_copies", "metric", "centre_cameras", "adapt", "adapt_averaged", "average", "rerank", *SETTINGS)
-
-Reranker = str | Callable[[Array, Array], Any] | None
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Pipeline:
     """A method of matching. The steps run in the order below, and each is a flag of `reidlib evaluate`.
 
@@ -83,61 +80,33 @@ class Pipeline:
     200
     """
 
-    merge_copies: bool
-    metric: Any
-    centre_cameras: bool
-    adapt: int | None
-    adapt_averaged: bool
-    average: int | None
-    rerank: Reranker
-    device: Any
-    # Those of k1, k2 and lambda_value that the caller set. The three are no fields themselves, or
-    # `dataclasses.replace` would take one re-ranker's defaults along to the next.
-    _chosen: Settings
-    k1: ClassVar[int | None]
-    k2: ClassVar[int | None]
-    lambda_value: ClassVar[float | None]
+    merge_copies: bool = False
+    metric: str | Transformer = "euclidean"
+    centre_cameras: bool = False
+    adapt: int | None = None
+    adapt_averaged: bool = False
+    average: int | None = None
+    rerank: str | OwnReranker | None = None
+    k1: int | None = None
+    k2: int | None = None
+    lambda_value: float | None = None
+    device: str | None = field(default=None, compare=False)
 
-    def __init__(
-        self,
-        *,
-        merge_copies: bool = False,
-        metric: Any = "euclidean",
-        centre_cameras: bool = False,
-        adapt: int | None = None,
-        adapt_averaged: bool = False,
-        average: int | None = None,
-        rerank: Reranker = None,
-        k1: Any = ...,
-        k2: Any = ...,
-        lambda_value: Any = ...,
-        device: Any = None,
-        _chosen: Settings | None = None,
-    ) -> None:
-        metrics.entry(metric)
-        can_adapt_averaged = bool(adapt and average)
-        if as_switch(adapt_averaged, "adapt_averaged") and not can_adapt_averaged and _chosen is None:
-            raise InputError("adapt_averaged needs both adapt and average")  # but `replace` may take one of them out
-        given = {"k1": k1, "k2": k2, "lambda_value": lambda_value}
-        chosen = (_chosen or {}) | {name: value for name, value in given.items() if value is not ...}
-        vars(self).update(
-            _reranker_settings(rerank, chosen),
-            merge_copies=as_switch(merge_copies, "merge_copies"),
-            metric=metric,
-            centre_cameras=as_switch(centre_cameras, "centre_cameras"),
-            adapt=_neighbourhood(adapt, "adapt"),
-            adapt_averaged=bool(adapt_averaged) and can_adapt_averaged,
-            average=_neighbourhood(average, "average"),
-            rerank=rerank,
-            device=device,
-            _chosen=chosen,
-        )
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Pipeline) and _steps(self) == _steps(other)
-
-    def __hash__(self) -> int:
-        return hash(tuple(_steps(self).values()))
+    def __post_init__(self) -> None:
+        """Check every setting, and fill in the re-ranker's defaults."""
+        metrics.entry(self.metric)
+        checked = {
+            "merge_copies": as_switch(self.merge_copies, "merge_copies"),
+            "centre_cameras": as_switch(self.centre_cameras, "centre_cameras"),
+            "adapt": _neighbourhood(self.adapt, "adapt"),
+            "adapt_averaged": as_switch(self.adapt_averaged, "adapt_averaged"),
+            "average": _neighbourhood(self.average, "average"),
+            **{setting: _reranker_setting(self, setting) for setting in SETTINGS},
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)  # as a frozen dataclass must
+        if self.adapt_averaged and not (self.adapt and self.average):
+            raise InputError("adapt_averaged needs both adapt and average")
 
     def __repr__(self) -> str:
         return f"Pipeline({', '.join(f'{name}={value!r}' for name, value in _steps(self).items())})"
@@ -178,9 +147,8 @@ class Pipeline:
         >>> reidlib.Pipeline(metric="cosine").distances([[1, 0]], [[5, 0], [0, 1]])
         array([[0., 2.]], dtype=float32)
         """
-        pool = Pool.checked(query, gallery, query_cameras, gallery_cameras, train, as_given=as_given)
-        streams = ".blocks, reidlib.distance_blocks or reidlib.rerank_blocks"
-        return stacked(lambda: run(self, pool), pool.queries, len(pool.gallery), streams)
+        pool = pool_for(self, query, gallery, query_cameras, gallery_cameras, train, as_given)
+        return stacked(lambda: run(self, pool), pool.queries, len(pool.gallery), alternative="Pipeline.blocks")
 
     def blocks(
         self,
@@ -193,7 +161,7 @@ class Pipeline:
         as_given: bool = False,
     ) -> RowBlocks:
         """`distances`, as an iterator over blocks of query rows. `evaluate` takes these in place of the matrix."""
-        return run(self, Pool.checked(query, gallery, query_cameras, gallery_cameras, train, as_given=as_given))
+        return run(self, pool_for(self, query, gallery, query_cameras, gallery_cameras, train, as_given))
 
     def evaluate(
         self,
@@ -239,8 +207,124 @@ class Pipeline:
         scorer = Scorer.of(data, protocol)
         if data.distances is not None and self == Pipeline():
             return scorer.score(data.distances)
+        if data.distances is None and not data.one_pool and _copies_crowd(self):
+            features = {"query": data.query.features, "gallery": data.gallery.features}
+            audit_features(features, data.as_given, by_angle=True, reranking=True)  # the Dataset has judged the lengths
         scores = scorer.run(lambda query, gallery, train: run(self, Pool.of(query, gallery, train)), data.train)
         return replace(scores, scope=scores.scope._replace(unit=unit_of(self), method=described(self)))
+
+
+# Running a pipeline
+
+
+def pool_for(
+    pipeline: Pipeline,
+    query: ArrayLike,
+    gallery: ArrayLike | None = None,
+    query_cameras: Labels = None,
+    gallery_cameras: Labels = None,
+    train: Split | None = None,
+    as_given: bool = False,
+) -> Pool:
+    """A caller's arrays, audited by the rules that matter to this pipeline."""
+    return Pool.checked(
+        query,
+        gallery,
+        query_cameras,
+        gallery_cameras,
+        train,
+        as_given=as_given,
+        by_angle=pipeline.metric in metrics.BY_ANGLE,
+        reranking=_copies_crowd(pipeline),
+    )
+
+
+def _copies_crowd(pipeline: Pipeline) -> bool:
+    """Whether an image that is both a query and in the gallery would take a place among its own neighbours."""
+    by_reranker = rerankers.entry(pipeline.rerank).copies_crowd
+    return bool(pipeline.adapt or pipeline.average or by_reranker) and not pipeline.merge_copies
+
+
+def run(pipeline: Pipeline, pool: Pool) -> RowBlocks:
+    """The pipeline's distances, in blocks of query rows. Every way of running one comes here."""
+    reason = why_not(pipeline, pool)
+    if reason:
+        raise InputError(f"cannot run {pipeline.flags}: {reason}")
+    if pipeline.device is not None:
+        pool = replace(pool, device=named(pipeline.device))
+    if pipeline.merge_copies:
+        return with_copies_merged(partial(run, replace(pipeline, merge_copies=False)), pool)
+    reranker = rerankers.entry(pipeline.rerank)
+    k1, k2 = checked_sizes(pipeline.k1 or 1, pipeline.k2 or 1, len(pool))
+    chosen = {"k1": k1, "k2": k2, "lambda_value": pipeline.lambda_value}
+    if pipeline.metric != "euclidean" or pipeline.centre_cameras or pipeline.adapt or pipeline.average:
+        pool = pool.moved_to(prepared(pipeline, pool))
+    return reranker(pool, **{name: chosen[name] for name in reranker.defaults})
+
+
+def prepared(pipeline: Pipeline, pool: Pool) -> Array:
+    """The pool's features, stacked in a new array, after every step that comes before the re-ranker."""
+    features = metrics.mapped(pipeline.metric, pool)
+    cameras = pool.cameras if pool.camera_codes.any() else None
+    if pipeline.centre_cameras and cameras is not None:
+        centre_cameras(features, cameras)
+    if pipeline.adapt or pipeline.average:
+        centre(features)  # both work on angles, which mean most from the middle
+    across = pipeline.average or 0  # how many neighbours are averaged from other cameras,
+    near = across if cameras is None else min(across, NEAR_WITH_CAMERAS)  # and from any
+    if pipeline.adapt:
+        searched = to_unit_length(features)
+        if pipeline.adapt_averaged:
+            searched = average_neighbours(features.copy(), cameras, near, across, pool.device)
+        adapt(features, lists_of(searched, pipeline.adapt, cameras, pipeline.adapt, pool.device), pipeline.adapt)
+    if pipeline.average:
+        average_neighbours(features, cameras, near, across, pool.device)
+    return features
+
+
+def why_not(pipeline: Pipeline, pool: Pool) -> str | None:
+    """Why the pipeline cannot run on this data, or None if it can."""
+    return (
+        (rerankers.cameras(pool) if pipeline.centre_cameras else None)
+        or (rerankers.covariance(pool) if pipeline.adapt else None)
+        or rerankers.entry(pipeline.rerank).why_not(pool)
+        or metrics.why_not(pipeline.metric, pool.train)
+    )
+
+
+# Checking the settings
+
+
+def _neighbourhood(size: int | None, step: str) -> int | None:
+    if size is not None and as_count(size, step) > MAX_K2:
+        raise InputError(f"{step} is past the limit of {MAX_K2}")
+    return None if size is None else int(size)
+
+
+def _reranker_setting(pipeline: Pipeline, setting: str) -> float | None:
+    """As it was given, or else the re-ranker's default, or None if that has no such setting."""
+    reranker = rerankers.entry(pipeline.rerank)
+    given, name = getattr(pipeline, setting), setting.removesuffix("_value")
+    if given is None:
+        return reranker.defaults.get(setting)
+    if pipeline.rerank is None:
+        raise InputError(f"{name} needs a re-ranker (--rerank)")
+    if setting not in reranker.defaults:
+        raise InputError(f"{_name_of(pipeline.rerank, reranker)} has no {name}")
+    check = reranker.checks.get(setting, SETTINGS[setting])
+    return check(given, name)
+
+
+# Describing a pipeline
+
+
+def settings(pipeline: Pipeline) -> dict[str, object]:
+    """The steps that are on, and their settings, as JSON can hold them."""
+    steps = {name.removesuffix("_value"): value for name, value in _steps(pipeline).items()}
+    steps["metric"] = _name_of(pipeline.metric, metrics.entry(pipeline.metric))
+    if pipeline.rerank:
+        steps["rerank"] = _name_of(pipeline.rerank, rerankers.entry(pipeline.rerank))
+    return steps
 
 
 def described(pipeline: Pipeline) -> str:
@@ -258,112 +342,24 @@ def described(pipeline: Pipeline) -> str:
     return ", ".join(words for words, is_on in steps.items() if is_on) + (f" ({chosen})" if chosen else "")
 
 
-def _neighbourhood(size: Any, step: str) -> int | None:
-    if size is not None and as_count(size, step) > MAX_K2:
-        raise InputError(f"{step} is past the limit of {MAX_K2}")
-    return None if size is None else int(size)
-
-
-def _reranker_settings(rerank: Any, chosen: Settings) -> Settings:
-    """Each as it was chosen, or else the re-ranker's default, or None if it has no such setting."""
-    reranker = rerankers.entry(rerank)
-    found = {}
-    for setting, check in {**SETTINGS, **reranker.checks}.items():
-        name = setting.removesuffix("_value")
-        if chosen.get(setting) is None:
-            found[setting] = reranker.defaults.get(setting)
-        elif setting in reranker.defaults:
-            found[setting] = check(chosen[setting], name)
-        else:
-            raise InputError(
-                f"{_name_of(rerank, reranker)} has no {name}" if rerank else f"{name} needs a re-ranker (--rerank)"
-            )
-    return found
-
-
-def _steps(pipeline: Pipeline) -> Settings:
-    """Those that are on."""
-    steps = {name: getattr(pipeline, name) for name in STEPS}
-    return {name: value for name, value in steps.items() if value is not None and value is not False}
-
-
-def _name_of(given: Any, entry: Method) -> str:
-    return given if isinstance(given, str) else entry.label
-
-
-def settings(pipeline: Pipeline) -> Settings:
-    """The steps that are on, and their settings, as JSON can hold them."""
-    steps = {name.removesuffix("_value"): value for name, value in _steps(pipeline).items()}
-    steps["metric"] = _name_of(pipeline.metric, metrics.entry(pipeline.metric))
-    if pipeline.rerank:
-        steps["rerank"] = _name_of(pipeline.rerank, rerankers.entry(pipeline.rerank))
-    return steps
-
-
-def run(pipeline: Pipeline, pool: Pool) -> RowBlocks:
-    """The pipeline's distances, in blocks of query rows. Every way of running one comes here."""
-    reason = why_not(pipeline, pool)
-    if reason:
-        raise InputError(f"cannot run {pipeline.flags}: {reason}")
-    if pipeline.device is not None:
-        pool = replace(pool, device=named(pipeline.device))
-    if pipeline.merge_copies:
-        return with_copies_merged(partial(run, replace(pipeline, merge_copies=False)), pool)
-    if pipeline.adapt or pipeline.average or isinstance(pipeline.rerank, str):
-        _warn_of_a_pool_given_twice(pool)
-    reranker = rerankers.entry(pipeline.rerank)
-    k1, k2 = checked_sizes(pipeline.k1 or 1, pipeline.k2 or 1, len(pool))
-    chosen = {"k1": k1, "k2": k2, "lambda_value": pipeline.lambda_value}
-    if pipeline.metric != "euclidean" or pipeline.centre_cameras or pipeline.adapt or pipeline.average:
-        pool = pool.moved_to(prepared(pipeline, pool))
-    return reranker(pool, **{name: chosen[name] for name in reranker.defaults})
-
-
-def prepared(pipeline: Pipeline, pool: Pool) -> Array:
-    """The pool's features, stacked in a new array, after every step that comes before the re-ranker."""
-    features = metrics.mapped(pipeline.metric, pool)
-    cameras = pool.cameras if pool.camera_codes.any() else None
-    if pipeline.centre_cameras and cameras is not None:
-        centre_cameras(features, cameras)
-    if pipeline.adapt or pipeline.average:
-        centre(features)  # both work on angles, which mean most from the middle
-    across = pipeline.average or 0
-    near = across if cameras is None else min(across, NEAR_WITH_CAMERAS)
-    if pipeline.adapt:
-        searched = to_unit_length(features)
-        if pipeline.adapt_averaged:
-            searched = average_neighbours(features.copy(), cameras, near, across, pool.device)
-        adapt(features, lists_of(searched, pipeline.adapt, cameras, pipeline.adapt, pool.device), pipeline.adapt)
-    if pipeline.average:
-        average_neighbours(features, cameras, near, across, pool.device)
-    return features
-
-
-def _warn_of_a_pool_given_twice(pool: Pool) -> None:
-    if pool.first_gallery == len(pool.gallery) > 1:
-        queries, gallery = np.split(pool.first_copies()[1], 2)
-        if gallery.any() and np.array_equal(np.sort(queries), np.sort(gallery)):
-            warn(TWICE)
-
-
-def why_not(pipeline: Pipeline, pool: Pool) -> str | None:
-    """Why the pipeline cannot run on this data, or None if it can."""
-    return (
-        (rerankers.cameras(pool) if pipeline.centre_cameras else None)
-        or (rerankers.covariance(pool) if pipeline.adapt else None)
-        or rerankers.entry(pipeline.rerank).why_not(pool)
-        or metrics.why_not(pipeline.metric, pool.train)
-    )
-
-
-def unit_of(pipeline: Any) -> str:
+def unit_of(pipeline: Pipeline) -> str:
     """The unit of a `Pipeline`'s distances, in a few words."""
     if pipeline.rerank:
         return f"{rerankers.entry(pipeline.rerank).label} distance"
     if pipeline.adapt or pipeline.average:
         return "2(1 − cos) of the moved features"
-    if pipeline.metric in ("cosine", "unit-length") and not pipeline.centre_cameras:
+    if pipeline.metric in metrics.BY_ANGLE and not pipeline.centre_cameras:
         return "2(1 − cos)"
     if pipeline.metric == "euclidean":
         return "squared Euclidean distance"
     return f"squared Euclidean distance, after {metrics.entry(pipeline.metric).label}"
+
+
+def _steps(pipeline: Pipeline) -> dict[str, object]:
+    """The steps that are on, and their settings."""
+    steps = {name: getattr(pipeline, name) for name in STEPS}
+    return {name: value for name, value in steps.items() if value is not None and value is not False}
+
+
+def _name_of(given: object, entry: Method) -> str:
+    return given if isinstance(given, str) else entry.label

@@ -1,8 +1,17 @@
-"""GCR, graph convolution re-ranking (Zhang et al., arXiv 2306.08792): it moves features, not distances."""
+"""The table of re-rankers, and the three of them that move features and then take Euclidean distance.
 
-from collections.abc import Callable
+- GCR, graph convolution re-ranking: Zhang et al., arXiv 2306.08792.
+- NFC, neighbour feature centralisation: Yuan et al. (Pose2ID), CVPR 2025.
+- Cheb-GR: Yang et al., CVPR 2025.
+
+A re-ranker takes a `Pool` and its settings, and gives blocks of distances. To add one by name, add an entry to
+`RERANKERS`, at the end.
+"""
+
+from collections.abc import Callable, Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
 from reidlib.checks.arrays import Array, as_blocks, as_positive, one_of, row_products
@@ -13,7 +22,7 @@ from reidlib.engine.neighbours import Graph
 from reidlib.engine.space import FeatureSpace
 from reidlib.engine.threads import multiply
 from reidlib.methods.competition import competition
-from reidlib.methods.index.encoded import one_at_a_time
+from reidlib.methods.index.gallery import one_at_a_time
 from reidlib.methods.jaccard import ca_jaccard
 from reidlib.methods.matcher import learnt
 from reidlib.methods.method import Method, Pool
@@ -28,6 +37,8 @@ from reidlib.methods.steps import (
     rows_by_camera,
     to_unit_length,
 )
+
+OwnReranker = Callable[[Array, Array], ArrayLike | Iterable[Array]]  # from features, to distances or their blocks
 
 RIDGE = 10.0  # against eigenvalues that sum to 1, so the whitening is light
 
@@ -58,9 +69,10 @@ def nfc(pool: Pool, k1: int, k2: int) -> RowBlocks:
     As in the authors' code, the queries and the gallery are treated apart, and `k2` counts only up to `k1`.
     """
     features = to_unit_length(pool.stacked())
-    for side in filter(len, np.split(features, [pool.first_gallery])):
+    for side in np.split(features, [pool.first_gallery]) if pool.first_gallery else [features]:
         nearest = Graph(FeatureSpace(side, device=pool.device), k1, only_lists=True).nearest
-        mix(side, nearest.first(k1 + 1).multiply(nearest.first(min(k1, k2) + 1).T).tocsr())
+        chosen, chosen_back = nearest.first(k1 + 1), nearest.first(min(k1, k2) + 1).T
+        mix(side, chosen.multiply(chosen_back).tocsr())
     return pool.moved_to(features).blocks()
 
 
@@ -73,6 +85,7 @@ def cheb_gr(pool: Pool, lambda_value: float) -> RowBlocks:
 
 
 def _links(space: FeatureSpace, deviations: float) -> csr_array:
+    """The weight of each pair whose distance is that many standard deviations below its row's mean."""
     stored = []
 
     def linked(start: int, block: Array) -> csr_array:
@@ -90,6 +103,9 @@ def _links(space: FeatureSpace, deviations: float) -> csr_array:
     return vstack(each_block(linked, space.blocks()), format="csr")
 
 
+# What a step may need of the pool. Each says what is lacking, or gives None.
+
+
 def cameras(pool: Pool) -> str | None:
     return "the data has no cameras" if pool.cameras is None else None
 
@@ -105,18 +121,22 @@ def k_reciprocal(pool: Pool, k1: int, k2: int, lambda_value: float) -> RowBlocks
 # The defaults are the authors'.
 K_RECIPROCAL = {"k1": 20, "k2": 6, "lambda_value": 0.3}
 RERANKERS = {
-    "k-reciprocal": Method("k-reciprocal", k_reciprocal, K_RECIPROCAL),
+    "k-reciprocal": Method("k-reciprocal", k_reciprocal, K_RECIPROCAL, copies_crowd=True),
     "index": Method("k-reciprocal, one at a time", one_at_a_time, K_RECIPROCAL),
-    "ca-jaccard": Method("CA-Jaccard", ca_jaccard, {"k1": 20, "k2": 3, "lambda_value": 0.3}, (cameras,)),
-    "gcr": Method("GCR", gcr, {"k1": 15, "k2": 3}, (cameras, covariance)),
+    "ca-jaccard": Method(
+        "CA-Jaccard", ca_jaccard, {"k1": 20, "k2": 3, "lambda_value": 0.3}, (cameras,), copies_crowd=True
+    ),
+    "gcr": Method("GCR", gcr, {"k1": 15, "k2": 3}, (cameras, covariance), copies_crowd=True),
     "nfc": Method("NFC", nfc, {"k1": 2, "k2": 2}),
-    "cheb-gr": Method("Cheb-GR", cheb_gr, {"lambda_value": 5.3}, checks={"lambda_value": as_positive}),
-    "competition": Method("Competition", competition, {"lambda_value": 0.0}),
+    "cheb-gr": Method(
+        "Cheb-GR", cheb_gr, {"lambda_value": 5.3}, checks={"lambda_value": as_positive}, copies_crowd=True
+    ),
+    "competition": Method("Competition", competition, {"lambda_value": 0.0}, copies_crowd=True),
     "learnt": Method("Learnt matcher", learnt.blocks),
 }
 
 
-def entry(rerank: Callable | str | None) -> Method:
+def entry(rerank: str | OwnReranker | None) -> Method:
     """The table's entry for a name, or one made for the caller's function, or for no re-ranking."""
     if rerank is None:
         return Method("no re-ranker", Pool.blocks)

@@ -1,4 +1,11 @@
-"""Removing what a camera adds to all its images. Needs no identities."""
+"""Steps that move the test images' features, using their cameras and their neighbours, but no identities.
+
+- `centre_cameras` removes what a camera adds to all its images.
+- `average_neighbours` draws each vector towards its neighbours, as GCR does (Zhang et al., arXiv 2306.08792).
+- `adapt` takes mutual neighbours for one person, and turns down the directions in which they differ.
+
+All work in place, as a second copy of the features may not fit in memory.
+"""
 
 import math
 from collections.abc import Iterator
@@ -19,7 +26,7 @@ FEWEST_IMAGES = 20
 ROUNDS = 3
 TEMPERATURE = 0.2
 SHARE_ACROSS_CAMERAS = 0.3
-COLUMNS = 64
+COLUMNS = 64  # that are mixed at a time
 
 RIDGE = 0.1  # times the mean variance of the differences, weighted by itself so that idle axes do not dilute it
 MOST_PAIRS = 50_000
@@ -47,7 +54,7 @@ def rows_by_camera(cameras: Array) -> Iterator[Array]:
 
 
 def lists_of(features: Array, count: int, cameras: Column, elsewhere: int, device: Device) -> Graph:
-    """Without cameras, all images count as in other cameras."""
+    """Each image's `count` nearest, and so many `elsewhere`: in other cameras or, without cameras, anywhere."""
     return Graph(FeatureSpace(features, device=device), count, cameras, elsewhere, only_lists=True)
 
 
@@ -93,7 +100,8 @@ def to_unit_length(vectors: Array) -> Array:
 
 
 def _weights(neighbours: Neighbours, count: int) -> csr_array:
-    return by_degrees(neighbours.first(count, np.exp((1 - neighbours.distances / 2) / TEMPERATURE)))
+    cosines = 1 - neighbours.distances / 2  # of unit vectors
+    return by_degrees(neighbours.first(count, np.exp(cosines / TEMPERATURE)))
 
 
 def by_degrees(links: csr_array) -> csr_array:
@@ -105,10 +113,11 @@ def by_degrees(links: csr_array) -> csr_array:
 def adapt(features: Array, lists: Graph, count: int) -> Array:
     """In place: whiten unit vectors by the differences of pairs that are each among the other's `count` nearest."""
     pairs = triu(lists.other_cameras.mutual(count), k=1)
-    ends = np.array(pairs.coords)[:, :: math.ceil(pairs.nnz / MOST_PAIRS) or 1]
+    stride = max(math.ceil(pairs.nnz / MOST_PAIRS), 1)
+    left, right = pairs.row[::stride], pairs.col[::stride]
     scatter = np.zeros((features.shape[1],) * 2)
-    for part in spans(ends.shape[1], PAIRS_AT_ONCE):
-        differences = np.subtract(*features[ends[:, part]])
+    for part in spans(len(left), PAIRS_AT_ONCE):
+        differences = features[left[part]] - features[right[part]]
         scatter += differences.T @ differences
     if scatter.any():
         variances, axes = np.linalg.eigh(scatter / np.trace(scatter))

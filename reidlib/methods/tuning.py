@@ -1,33 +1,24 @@
-"""Choosing k1, k2 and λ for k-reciprocal re-ranking."""
+"""`tune`: the search of `core/tuning.py`, with its choice as a `Pipeline`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-
-from reidlib.checks.arrays import as_count
 from reidlib.checks.audit import audit_features
 from reidlib.checks.errors import InputError
-from reidlib.checks.limits import checked_sizes
 from reidlib.core.data import Dataset, Split
-from reidlib.core.scores import Scores
-from reidlib.core.tuning import LAMBDAS, USUAL_LAMBDA, Grid, Sweep, climb, leaders
-from reidlib.core.validation import hardened, hardening_strength, score, split_training, why_not
+from reidlib.core.tuning import Grid, Search
+from reidlib.core.validation import why_not
 from reidlib.engine.devices import named
 from reidlib.methods.pipeline import Pipeline
-
-MIDDLING_K1, MIDDLING_K2 = 9, 3  # a tie goes to the setting nearest these
-HARDENING_SEEDS = range(3)
 
 
 def tune(
     validation: Split,
     gallery: Split | None = None,
     *,
-    grid: Sequence | None = None,
-    device: Any = None,
+    grid: Sequence[Sequence[int]] | None = None,
+    device: str | None = None,
     as_given: bool = False,
 ) -> Tuning:
     """Choose k1, k2 and λ for `rerank` on labelled images. Give it other people than those that you will test on.
@@ -62,29 +53,17 @@ def tune(
         raise InputError(why_not(None))
     if not isinstance(validation, Split):
         raise InputError("tune takes a Split, such as data.train or reidlib.Split(features, ids, cameras)")
-    data = Dataset(validation, gallery or validation)
-    audit_features({"query": data.query.features, "gallery": data.gallery.features}, as_given)
+    data = Dataset(validation, gallery or validation, as_given=as_given)
+    if not data.one_pool:
+        audit_features({"query": data.query.features, "gallery": data.gallery.features}, as_given, reranking=True)
     reason = None if gallery else why_not(data.query)
     if reason:
         raise InputError(reason)
-    cells = Grid.around(data.gallery.ids) if grid is None else _checked_grid(grid)
-    checked_sizes(cells.k1[-1], cells.k2[-1], len(data.query) + len(data.gallery))
-    problem = (data.query, data.gallery) if gallery else split_training(data.query)
-    problems = {"as it is": [problem]}
-    strength = 0.0 if gallery else hardening_strength(data.query)
-    if strength:
-        problems["made harder"] = [split_training(hardened(data.query, strength, seed)) for seed in HARDENING_SEEDS]
-    return Tuning({name: Sweep(problems[name], cells, named(device)) for name in problems}, cells, strength)
+    cells = Grid.around(data.gallery.ids) if grid is None else Grid.checked(grid)
+    return Tuning(data.query, data.gallery if gallery else None, cells, named(device))
 
 
-def _checked_grid(grid: Sequence) -> Grid:
-    if len(grid) != 2 or not all(np.ndim(sizes) == 1 and len(sizes) for sizes in grid):
-        raise InputError("grid must be two lists: the values of k1, and those of k2")
-    k1s, k2s = (tuple(sorted({as_count(size, "each k1 and k2") for size in sizes})) for sizes in grid)
-    return Grid(k1s, k2s)
-
-
-class Tuning:
+class Tuning(Search):
     """What `tune` returns. It prints as its choice, and says if that is only a tie or lies on the grid's edge.
 
     Attributes
@@ -109,25 +88,9 @@ class Tuning:
     [(9, 3)]
     """
 
-    def __init__(self, sweeps: dict[str, Sweep], grid: Grid, hardening: float) -> None:
-        self.grid = grid
-        self.hardening = hardening
-        self.baselines = {name: score(sweep.problems[0]) for name, sweep in sweeps.items()}
-        self.grids = {name: sweep.grid() for name, sweep in sweeps.items()}
-        self._sweep = sweep = list(sweeps.values())[-1]
-        self.paths = [climb(sweep.accuracy, start, grid) for start in grid.starts()]
-        peak = max(sweep.accuracy(*path[-1]) for path in self.paths)
-        equals = [sizes for sizes, accuracy in sweep.grid().items() if accuracy == peak]
-        k1, k2 = min(equals, key=lambda sizes: abs(sizes[0] - MIDDLING_K1) + abs(sizes[1] - MIDDLING_K2))
-        lambdas = leaders({value: sweep.accuracy(k1, k2, value) for value in LAMBDAS})
-        lambda_value = min(lambdas, key=lambda value: abs(value - USUAL_LAMBDA))
-        self.pipeline = Pipeline(rerank="k-reciprocal", k1=k1, k2=k2, lambda_value=lambda_value)
-        self.ties, self.lambda_ties = len(equals), len(lambdas)
-        self.on_edge = grid.on_edge((k1, k2))
-
-    def by_lambda(self, k1: int, k2: int) -> dict[float, list[Scores]]:
-        """The validation `Scores` at each λ: one, or if the set was made harder, one for each of three draws."""
-        return {value: self._sweep.scores(k1, k2, value) for value in LAMBDAS}
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(rerank="k-reciprocal", k1=self.k1, k2=self.k2, lambda_value=self.lambda_value)
 
     def __repr__(self) -> str:
         lines = [f"Validation top-1 before re-ranking, {name}: {s.rank(1):.1%}." for name, s in self.baselines.items()]

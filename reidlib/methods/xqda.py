@@ -15,8 +15,8 @@ from reidlib.checks.arrays import Array, spans
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import Labels, as_labels, joint_codes, shared_codes
 from reidlib.core.metrics import LinearMap
-from reidlib.methods.metrics import ROWS_AT_ONCE
 
+ROWS_AT_ONCE = 4096
 TINY = 1e-6  # keeps a degenerate training set from dividing by zero, or from leaving no axis
 
 
@@ -59,16 +59,17 @@ class XQDA(LinearMap):
         Only pairs from different cameras are used, unless there are no cameras or no person crosses them.
         """
         points, ids = validate_data(self, features, y, dtype=np.float64, ensure_min_samples=2)
-        people, each = shared_codes(ids)[0], np.arange(len(ids))
-        views = each if cameras is None else shared_codes(as_labels(cameras, "cameras", len(ids)))[0]
-        shots = joint_codes(people, views)
-        if shots.max() == people.max():
-            views = shots = each
-        if people.max() == 0 or shots.max() == people.max():
+        (person,) = shared_codes(ids)
+        each_its_own = np.arange(len(ids))
+        camera = each_its_own if cameras is None else shared_codes(as_labels(cameras, "cameras", len(ids)))[0]
+        sighting = joint_codes(person, camera)  # one person in one camera
+        if sighting.max() == person.max():  # nobody crosses cameras
+            camera = sighting = each_its_own
+        if person.max() == 0 or sighting.max() == person.max():
             raise InputError("xqda needs at least two training identities, and one with two images")
         self.mean_ = points.mean(axis=0)
-        same, same_pairs = self._scatter(points, people, shots)
-        every, all_pairs = self._scatter(points, np.zeros_like(people), views)
+        same, same_pairs = self._scatter(points, person, sighting)
+        every, all_pairs = self._scatter(points, np.zeros_like(person), camera)
         within, between = same / same_pairs, (every - same) / (all_pairs - same_pairs)
         floor = self.ridge * max(np.trace(within), TINY * np.trace(between)) / len(within) * np.eye(len(within))
         ratios, axes = eigh(between + floor, within + floor)

@@ -41,7 +41,7 @@ def test_every_method_gives_what_it_does_in_numpy(small, device, pipeline, monke
     expected = matrix(pipeline, small)
     tolerance = RANKS_SWAPPED if pipeline.rerank == "learnt" else 2e-5 * expected.max()
     if pipeline.rerank != "learnt":  # which searches on the device, and weighs what it found on the processor
-        monkeypatch.delattr(devices.Device, "product")
+        monkeypatch.delattr(devices.NumPyDevice, "product")
     np.testing.assert_allclose(matrix(replace(pipeline, device=device), small), expected, atol=tolerance)
 
 
@@ -109,15 +109,13 @@ def test_the_features_go_to_the_device_once(small, device, monkeypatch):
 
 def test_a_plain_cuda_is_the_callers_gpu_in_every_thread(torch, monkeypatch):
     """With a stand-in for GPU 1, which the caller has selected, and for a PyTorch that wants its index."""
-    from reidlib.engine.pytorch import TorchDevice
-
     asked = []
     monkeypatch.setattr(torch, "zeros", lambda *_, device: Mock(device=torch.device(device, 1)))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: asked.append(device.index) or (10**9, 10**9))
     for name in ("memory_reserved", "memory_allocated"):
         monkeypatch.setattr(torch.cuda, name, lambda device: 0)
     with ThreadPoolExecutor(1) as elsewhere:
-        assert elsewhere.submit(TorchDevice("cuda").tile_side).result() == 6454
+        assert elsewhere.submit(devices.named("cuda").tile_side).result() == 6454
     assert asked == [1]
 
 

@@ -164,7 +164,7 @@ def test_of_two_saves_at_the_same_moment_one_is_refused(saved, small):
     def save(row):
         index = GalleryIndex(small.gallery.features[row:])
         together.wait()
-        return write_index(saved, index, before)
+        return write_index(saved, index._saved(), before)
 
     before, together = checksums(saved), Barrier(2)
     with ThreadPoolExecutor(2) as threads:

@@ -101,15 +101,18 @@ def test_numpys_truth_values_are_plain_ones():
     assert Pipeline(centre_cameras=np.True_).flags == "--metric euclidean --centre-cameras"
 
 
-def test_defaults_follow_the_reranker_and_choices_stay():
-    first = Pipeline(rerank="k-reciprocal", k1=9)
-    assert (first.k1, first.k2, first.lambda_value) == (9, 6, 0.3)
-    assert replace(first, rerank="gcr") == Pipeline(rerank="gcr", k1=9)
-    assert replace(Pipeline(rerank="gcr"), rerank=None) == Pipeline()
-    assert replace(first, rerank="gcr", k2=6).k2 == Pipeline(rerank="gcr", k2=first.k2).k2 == 6
+def test_a_pipeline_is_a_plain_value_with_its_rerankers_defaults_filled_in():
+    first = Pipeline(rerank="k-reciprocal", k1=9.0)
+    assert repr(first) == "Pipeline(metric='euclidean', rerank='k-reciprocal', k1=9, k2=6, lambda_value=0.3)"
+    assert (Pipeline(rerank="gcr").k1, Pipeline(rerank="gcr").lambda_value) == (15, None)
     assert Pipeline(**asdict(first)) == first == pickle.loads(pickle.dumps(first))
-    assert replace(Pipeline(rerank="k-reciprocal"), k1=Pipeline(rerank="gcr").k1).k1 == 15
+    assert len({first, replace(first, device="cuda"), replace(first, k2=6)}) == 1
     assert replace(first, k1=None).k1 == 20
+    assert replace(first, rerank="gcr", k2=None, lambda_value=None) == Pipeline(rerank="gcr", k1=9)
+    with pytest.raises(reidlib.InputError, match="gcr has no lambda"):
+        replace(first, rerank="gcr")
+    with pytest.raises(reidlib.InputError, match="k1 needs a re-ranker"):
+        Pipeline(k1=9)
 
 
 @pytest.mark.parametrize("rerank", ["k-reciprocal", "cheb-gr", None])

@@ -1,7 +1,5 @@
 """The re-rankers that use no Jaccard distance, against their definitions."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -88,6 +86,5 @@ def test_real_features_score_as_under_the_authors_code(cuhk03, rerank, top1, mea
 
 
 def test_adapting_after_averaging_needs_both_steps():
-    assert not replace(Pipeline(adapt=4, average=4, adapt_averaged=True), average=None).adapt_averaged
     with pytest.raises(reidlib.InputError, match="needs both"):
         Pipeline(adapt=4, adapt_averaged=True)

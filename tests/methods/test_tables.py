@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.preprocessing import RobustScaler
 
 import reidlib
 from reidlib import Pipeline
@@ -91,9 +92,7 @@ def test_a_reranker_follows_every_other_step(small, rerank):
 
 
 def test_one_entry_is_enough_for_the_flags_and_the_help(small, tmp_path, cli, monkeypatch):
-    monkeypatch.setitem(
-        METRICS, "robust", Method("Robust", "sklearn.preprocessing:RobustScaler", {}, METRICS["pca"].needs)
-    )
+    monkeypatch.setitem(METRICS, "robust", Method("Robust", RobustScaler, {}, METRICS["pca"].needs))
     monkeypatch.setitem(
         RERANKERS, "scaled", Method("Scaled", lambda pool, k1: (k1 * b for b in pool.blocks()), {"k1": 77})
     )

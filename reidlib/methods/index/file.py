@@ -1,30 +1,48 @@
 """A saved index: a NumPy archive of the gallery's features, its neighbour lists, and its metric as plain numbers."""
 
+from __future__ import annotations
+
 import json
 import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, Arrays, as_count, as_share, as_text
+from reidlib.checks.arrays import Array, Arrays, as_text
 from reidlib.checks.errors import InputError, reading
-from reidlib.checks.files import paths_absolute, paths_relative, replacing
+from reidlib.checks.files import Networks, paths_absolute, paths_relative, replacing
 from reidlib.checks.labels import as_labels
 from reidlib.checks.limits import require_memory
 from reidlib.engine.neighbours import Neighbours
-from reidlib.engine.space import FeatureSpace
 from reidlib.formats.containers import contents
-from reidlib.methods.index.encoded import EncodedGallery
+from reidlib.methods.metrics import Transformer
 
 VERSION_KEY = "index_format_version"
 FORMAT_VERSION = 1
 
-TOLERANCE = 1e-5
+TOLERANCE = 1e-5  # within which a metric counts as linear
 BYTES_PER_ENTRY = 32  # four square matrices of float64
+
+
+class Saved(NamedTuple):
+    """What a file holds. The codes are not among it, as they are quickly made again from the neighbour lists."""
+
+    points: Array  # the gallery's features under the metric, less the origin
+    origin: Array
+    nearest: Neighbours
+    farthest: Array
+    settings: tuple[int, int, float]  # k1, k2 and λ
+    metric: str | Transformer  # a name, if it needs no fitting
+    sample: Array  # some of the features, as they were given
+    files: Array
+    ids: Array
+    made_by: Networks | None
+    learnt_from_gallery: bool  # whether the metric was fitted on individuals of the gallery
+    as_given: bool
 
 
 def is_index(path: Path) -> bool:
@@ -41,31 +59,28 @@ def checksums(path: Path) -> list[int] | None:
         return [member.CRC for member in archive.infolist()]
 
 
-def write_index(path: Path, index: Any, last_seen: list[int] | None) -> list[int] | None:
+def write_index(path: Path, saved: Saved, last_seen: list[int] | None) -> list[int] | None:
     """Takes the `checksums` that the file should still have, if it was seen before, and returns the new ones."""
-    encoded = index.encoded
-    nearest, farthest = encoded.searched
     about = {
-        "settings": encoded.settings,
-        "metric": None,
-        "files": index.files.tolist(),
-        "ids": index.ids.tolist(),
-        "learnt_from_gallery": index.learnt_from_gallery,
-        "made_by": paths_relative(index.made_by, path),
-        "as_given": bool(index.as_given),
+        "settings": saved.settings,
+        "metric": saved.metric if isinstance(saved.metric, str) else None,
+        "files": saved.files.tolist(),
+        "ids": saved.ids.tolist(),
+        "learnt_from_gallery": saved.learnt_from_gallery,
+        "made_by": paths_relative(saved.made_by, path),
+        "as_given": saved.as_given,
     }
     arrays: Arrays = {
         VERSION_KEY: FORMAT_VERSION,
-        "points": encoded.space.points,
-        "origin": encoded.space.origin,
-        "sample": index.sample,
-        "farthest": farthest,
-        **nearest._asdict(),
+        "points": saved.points,
+        "origin": saved.origin,
+        "sample": saved.sample,
+        "farthest": saved.farthest,
+        "indices": saved.nearest.indices,
+        "distances": saved.nearest.distances,
     }
-    if isinstance(index.metric, str):
-        about["metric"] = index.metric
-    else:
-        arrays |= as_linear(index.metric, index.sample)._asdict()
+    if not isinstance(saved.metric, str):
+        arrays |= as_linear(saved.metric, saved.sample)._asdict()
     with _taking_turns(path.parent), replacing(path) as scratch:
         if last_seen and checksums(path) not in (last_seen, None):
             raise InputError(f"{path} has changed since it was loaded; load it again, add to that, and save it")
@@ -75,7 +90,7 @@ def write_index(path: Path, index: Any, last_seen: list[int] | None) -> list[int
 
 
 @contextmanager
-def _taking_turns(folder: Path) -> Iterator:
+def _taking_turns(folder: Path) -> Iterator[None]:
     """Keep other processes from saving between our check and our write, where the system can lock a folder."""
     with ExitStack() as stack:
         with suppress(ImportError, OSError):
@@ -87,8 +102,7 @@ def _taking_turns(folder: Path) -> Iterator:
         yield
 
 
-def read_index(path: Path) -> Arrays:
-    """The attributes of a `GalleryIndex`."""
+def read_index(path: Path) -> Saved:
     with reading(path):
         stored = contents(path, ".npz", limited=False)
         if VERSION_KEY not in stored:
@@ -103,34 +117,39 @@ def read_index(path: Path) -> Arrays:
         columns = points, nearest.indices, nearest.distances, arrays["farthest"], about["files"], about["ids"]
         if len(set(map(len, columns))) > 1 or nearest.indices.min() < -1 or nearest.indices.max() >= len(points):
             raise InputError("the index is damaged: its parts do not fit together")
-        space = FeatureSpace(points, origin=np.zeros(1))
-        space.origin = arrays["origin"]  # from which the points were measured before they were saved
-        return {
-            "encoded": EncodedGallery(space, *checked_settings(*about["settings"]), (nearest, arrays["farthest"])),
-            "metric": about["metric"] or Linear(arrays["centre"], arrays["matrix"], arrays["offset"]),
-            "sample": arrays["sample"],
-            "files": as_text(about["files"]),
-            "ids": as_labels(about["ids"], "ids"),
-            "learnt_from_gallery": about.get("learnt_from_gallery"),  # this and the next are not in the earliest files
-            "made_by": paths_absolute(about.get("made_by"), path.resolve()),
-            "as_given": about.get("as_given", False),
-        }
-
-
-def checked_settings(k1: Any, k2: Any, lambda_value: Any) -> tuple[int, int, float]:
-    return as_count(k1, "k1"), as_count(k2, "k2"), as_share(lambda_value, "lambda")
+        k1, k2, lambda_value = about["settings"]
+        return Saved(
+            points=points,
+            origin=arrays["origin"],
+            nearest=nearest,
+            farthest=arrays["farthest"],
+            settings=(k1, k2, lambda_value),
+            metric=about["metric"] or Linear(arrays["centre"], arrays["matrix"], arrays["offset"]),
+            sample=arrays["sample"],
+            files=as_text(about["files"]),
+            ids=as_labels(about["ids"], "ids"),
+            # The earliest files lack these three.
+            made_by=paths_absolute(about.get("made_by"), path.resolve()),
+            learnt_from_gallery=about.get("learnt_from_gallery", False),
+            as_given=about.get("as_given", False),
+        )
 
 
 class Linear(NamedTuple):
+    """A fitted metric as plain numbers."""
+
     centre: Array
     matrix: Array
     offset: Array
+
+    def fit(self, features: Array, ids: Array) -> Linear:
+        return self
 
     def transform(self, features: Array) -> Array:
         return (features - self.centre) @ self.matrix + self.offset
 
 
-def as_linear(transformer: Any, sample: Array) -> Linear:
+def as_linear(transformer: Transformer, sample: Array) -> Linear:
     """A linear map shows itself in what it does to a step along each axis. The `sample` checks that it is one."""
     width = sample.shape[1]
     require_memory(BYTES_PER_ENTRY * width**2, "saving the metric", "use fewer dimensions")
