@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from reidlib.checks.audit import audit_features
 from reidlib.checks.errors import InputError
@@ -53,9 +54,12 @@ def tune(
         raise InputError(why_not(None))
     if not isinstance(validation, Split):
         raise InputError("tune takes a Split, such as data.train or reidlib.Split(features, ids, cameras)")
+    if gallery is None:
+        validation = replace(validation, seen=None)  # images that the network has seen are made harder, not left out
     data = Dataset(validation, gallery or validation, as_given=as_given)
     if not data.one_pool:
-        audit_features({"query": data.query.features, "gallery": data.gallery.features}, as_given, reranking=True)
+        features = {"query": data.query.features, "gallery": data.gallery.features}
+        audit_features(features, as_given, by_angle=True, reranking=True)  # the Dataset has judged the lengths
     reason = None if gallery else why_not(data.query)
     if reason:
         raise InputError(reason)

@@ -115,3 +115,8 @@ def test_folds_hold_out_whole_identities_evenly_and_never_junk(people, folds):
     assert np.ptp(sizes) <= 1
     drawn = np.random.default_rng(0).permutation(people)[: people // 2]
     assert validation.training_half(ids).tolist() == np.isin(ids, drawn).tolist()
+
+
+def test_it_tunes_on_images_that_the_network_was_trained_on(small):
+    seen = replace(small.train, seen=np.ones(len(small.train), bool))
+    assert reidlib.tune(seen, grid=[[9], [3]]).grids == reidlib.tune(small.train, grid=[[9], [3]]).grids

@@ -79,13 +79,26 @@ def test_above_400_images_nothing_fades():
 
 
 @pytest.mark.parametrize("size", [3, 180])
-def test_one_row_at_another_scale_is_warned_of(small, size):
-    index, row = GalleryIndex(small.gallery.features[:size]), small.query.features[0]
+def test_one_row_at_another_scale_is_refused_unless_it_is_meant(small, size, tmp_path):
+    gallery, row = small.gallery.features[:size], small.query.features[0] / np.linalg.norm(small.query.features[0])
+    index = GalleryIndex(gallery)
     for use in (index.distances, index.blocks, index.add, lambda query: index.search(query, 1)):
-        with pytest.warns(reidlib.InputWarning, match="the scales are unequal"):
-            use(row / np.linalg.norm(row))
-    with pytest.warns(reidlib.InputWarning, match="the scales are unequal"):
-        reidlib.distances([row / np.linalg.norm(row)], small.gallery.features[:size])
+        with pytest.raises(reidlib.InputError, match="the scales are unequal"):
+            use(row)
+    assert GalleryIndex(gallery, metric="cosine").distances(row).shape == (1, size)
+    index.save(tmp_path / "plain")
+    GalleryIndex(gallery, as_given=True).save(tmp_path / "meant")
+    for meant in (GalleryIndex.load(tmp_path / "meant"), GalleryIndex.load(tmp_path / "plain", as_given=True)):
+        with pytest.warns(reidlib.InputWarning, match="taken as given"):
+            assert meant.distances(row).shape == (1, size)
+
+
+def test_its_file_holds_no_absolute_path_and_moves_with_its_network(small, tmp_path):
+    made_by = [{"model": "net.onnx", "file": str(tmp_path / "here/net.onnx")}, {"model": "resnet18", "file": None}]
+    GalleryIndex(small.gallery.features, made_by=made_by).save(tmp_path / "here/a.index")
+    assert str(tmp_path).encode() not in (tmp_path / "here/a.index").read_bytes()
+    moved = GalleryIndex.load((tmp_path / "here").rename(tmp_path / "there") / "a.index")
+    assert [network["file"] for network in moved.made_by] == [str(tmp_path / "there/net.onnx"), None]
 
 
 def test_threads_add_search_and_save_at_once(tmp_path):

@@ -127,3 +127,52 @@ def test_merged_copies_get_what_the_images_get_when_taken_once(small, rerank, qu
     found = Pipeline(rerank=rerank, merge_copies=True).distances(*parts)
     once = Pipeline(rerank=rerank).distances(features[distinct])
     np.testing.assert_allclose(found, once[np.ix_(place[:queries], place[queries:])], atol=1e-4)
+
+
+DOORS = {
+    "distances": reidlib.distances,
+    "distance_blocks": reidlib.distance_blocks,
+    "rerank": reidlib.rerank,
+    "rerank_blocks": reidlib.rerank_blocks,
+    "Pipeline.distances": Pipeline().distances,
+    "Pipeline.blocks": Pipeline().blocks,
+    "jaccard": lambda query, gallery, **meant: reidlib.jaccard(np.vstack([query, gallery]), **meant),
+    "GalleryIndex": lambda query, gallery, **meant: reidlib.GalleryIndex(np.vstack([query, gallery]), **meant),
+    "tune": lambda query, gallery, **meant: reidlib.tune(
+        reidlib.Split(query, np.arange(len(query)) // 2),
+        reidlib.Split(gallery, np.arange(len(gallery)) // 6),
+        grid=[[3], [1]],
+        **meant,
+    ),
+}
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_every_door_stops_at_a_stray_row_unless_it_is_meant(small, door):
+    query, gallery = small.query.features, small.gallery.features.copy()
+    gallery[7] *= 1e6
+    with pytest.raises(reidlib.InputError, match="times as long.*as_given=True"):
+        DOORS[door](query, gallery)
+    with pytest.warns(reidlib.InputWarning, match="taken as given"):
+        DOORS[door](query, gallery, as_given=True)
+
+
+def test_under_the_cosine_metric_lengths_do_not_matter(small):
+    query, gallery, cosine = small.query.features, small.gallery.features, Pipeline(metric="cosine")
+    np.testing.assert_allclose(cosine.distances(query / 100, gallery), cosine.distances(query, gallery), atol=1e-5)
+
+
+def test_one_set_as_both_queries_and_gallery_is_stopped_only_where_copies_would_crowd(small):
+    data = reidlib.Dataset(small.gallery, small.gallery[::-1])
+    twice = data.query.features, data.gallery.features
+    for call in (
+        lambda: reidlib.rerank(*twice),
+        lambda: reidlib.rerank_blocks(*twice),
+        lambda: reidlib.tune(data.query, data.gallery),
+        lambda: Pipeline(average=3).distances(*twice),
+        lambda: Pipeline(rerank="k-reciprocal").evaluate(data),
+    ):
+        with pytest.raises(reidlib.InputError, match="each is in the pool twice"):
+            call()
+    for pipeline in (Pipeline(), Pipeline(rerank="index"), Pipeline(rerank="k-reciprocal", merge_copies=True)):
+        assert pipeline.evaluate(data).queries == 180
