@@ -1,18 +1,22 @@
-"""Writing a file as an ordinary write would, except that a failure leaves the old one whole."""
+"""Writing a file as an ordinary write would, except that a failure leaves the old one whole.
+
+The new file is written in a hidden folder beside its place, and `os.replace` then moves it there in one step.
+The file ends with the check of an output's path, the paths that are stored in files, and hashes.
+"""
 
 import errno
 import hashlib
 import json
 import os
-import secrets
 import shutil
 import signal
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import current_thread, main_thread
-from typing import Any
+from typing import Any, NamedTuple
 
 from reidlib.checks.errors import InputError, reading
 
@@ -21,7 +25,13 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 FilePath = str | os.PathLike[str]
 Networks = list[dict[str, Any]]  # as in `Dataset.made_by`
 
-_waiting: ContextVar[dict] = ContextVar("each scratch file, and the file that it will replace")
+
+class Pending(NamedTuple):
+    folders: ExitStack  # the hidden ones, which closing it removes
+    moves: dict[Path, Path]  # each finished file, and its place
+
+
+_pending: ContextVar[Pending | None] = ContextVar("pending", default=None)
 
 
 @contextmanager
@@ -36,16 +46,16 @@ def replacing(path: Path) -> Iterator[Path]:
             return
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = target.with_name(f".reidlib-{secrets.token_hex(6)}.tmp")
-        with all_or_nothing() as waiting:
-            waiting[scratch] = scratch  # until it is whole, it replaces nothing
-            scratch.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+        with all_or_nothing() as pending:
+            folder = pending.folders.enter_context(TemporaryDirectory(prefix=".reidlib-", dir=target.parent))
+            scratch = Path(folder, "new.tmp")
+            scratch.touch()
             yield scratch
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())
             if target.exists():
                 shutil.copymode(target, scratch)
-            waiting[scratch] = target
+            pending.moves[scratch] = target
     except OSError as error:
         if error.errno in NO_ROOM:  # a failed write does not say what it was writing
             error.filename = str(path)
@@ -53,45 +63,39 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def all_or_nothing() -> Iterator[dict]:
+def all_or_nothing() -> Iterator[Pending]:
     """Whatever this thread writes through `replacing` takes its place only once the whole block has succeeded."""
-    if _waiting.get(None) is not None:
-        yield _waiting.get()
+    if outer := _pending.get():
+        yield outer
         return
-    waiting: dict = {}
-
-    def clean_up() -> None:
-        for scratch in waiting:
-            scratch.unlink(missing_ok=True)
-
-    with _afterwards(clean_up):
-        token = _waiting.set(waiting)
+    with ExitStack() as folders, _before_termination(folders.close):
+        pending = Pending(folders, {})
+        token = _pending.set(pending)
         try:
-            yield waiting
+            yield pending
         finally:
-            _waiting.reset(token)
-        for scratch, target in waiting.items():
+            _pending.reset(token)
+        for scratch, target in pending.moves.items():
             scratch.replace(target)
 
 
 @contextmanager
-def _afterwards(clean_up: Callable) -> Iterator:
+def _before_termination(clean_up: Callable[[], None]) -> Iterator[None]:
     """By default SIGTERM ends a program without running `finally`, so catch it, clean up, and let it through."""
+    if current_thread() is not main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
 
     def end(number: int, _: object) -> None:
         clean_up()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
-    catching = current_thread() is main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    if catching:
-        signal.signal(signal.SIGTERM, end)
+    signal.signal(signal.SIGTERM, end)
     try:
         yield
     finally:
-        clean_up()
-        if catching:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def require_free(path: Path, force: bool, inputs: Iterable[Path | None] = ()) -> None:
@@ -105,7 +109,7 @@ def require_free(path: Path, force: bool, inputs: Iterable[Path | None] = ()) ->
             raise InputError(f"{path} exists; choose another name, or pass --force to overwrite it")
         if not os.access(path, os.W_OK):
             raise InputError(f"{path} is read-only")
-    folder = next(filter(Path.exists, Path(os.path.realpath(path)).parents))
+    folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
     if not _is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"{path} cannot be written: {folder} is not a writable folder")
 
@@ -145,4 +149,5 @@ def hash_of(path: Path) -> str:
 
 
 def key_of(*parts: object) -> str:
+    """A hash of anything that JSON can hold; other things count by their text."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()

@@ -29,7 +29,7 @@ CACHE_BYTES = 2**21  # what stays in a CPU's cache
 PRODUCT_ROWS = 512  # enough for a matrix product to run at full speed
 
 LOG_LINE = "{desc}: {n_fmt}/{total_fmt}, {elapsed} gone, {remaining} left"
-QUIET_SECONDS, LOG_SECONDS = 2, 30
+QUIET_SECONDS, LOG_SECONDS = 2.0, 30.0
 
 _BLAS = ThreadpoolController().select(user_api="blas").lib_controllers
 

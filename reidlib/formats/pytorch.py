@@ -6,21 +6,21 @@ What evaluation scripts save becomes flat, named arrays:
     {"query": {"ids": [7, 8]}}            query/ids
     {"feats": [batch, batch]}             feats, with the batches joined
     [{"feats": batch}, {"feats": batch}]  the same
+    [(batch, ids, cameras), ...]          features, ids and cameras
 """
 
 import pickle
 import zipfile
-from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from reidlib.checks.arrays import Array, as_array
+from reidlib.checks.arrays import Array, as_array, unbatched
 from reidlib.checks.errors import InputError
-from reidlib.checks.limits import MAX_BYTES, MAX_IMAGES, check_declared, check_file_size
-from reidlib.checks.names import native_key
+from reidlib.checks.limits import MAX_BYTES, check_file_size
+from reidlib.checks.names import named_arrays
 from reidlib.formats.containers import CONVERT, Container, Stored
 
 OLDEST_PYTORCH = "2.10"  # before it, a crafted file could get past `weights_only`
@@ -33,8 +33,10 @@ def read_pytorch(path: Path) -> Container:
     saved = _loaded(path)
     if isinstance(saved, tuple):
         raise InputError('it holds a tuple, whose parts have no names; save a dictionary, such as {"qf": ..., ...}')
-    entries = dict(islice(_entries(saved), MAX_IMAGES))
-    return {name or path.stem: _stored(value, name or path.stem) for name, value in entries.items()}
+    first = saved[0] if isinstance(saved, list) and saved else saved
+    is_one_array = hasattr(first, "shape")
+    arrays = named_arrays({path.stem: saved} if is_one_array else saved)
+    return {name: _stored(value, name) for name, value in arrays.items()}
 
 
 def _require_archive(path: Path) -> None:
@@ -57,7 +59,7 @@ def _loaded(path: Path) -> object:
     if torch.__version__ < OLDEST_PYTORCH:  # which compares as a version, not as text
         raise InputError(f"PyTorch {torch.__version__} cannot load such a file safely: run {INSTALL}")
     # The block ends by removing all that it was given, so leave out what the caller's script has allowed itself.
-    allowed = [entry for entry in _numpy_types() if entry not in torch.serialization.get_safe_globals()]
+    allowed: list[Any] = [entry for entry in _numpy_types() if entry not in torch.serialization.get_safe_globals()]
     with torch.serialization.safe_globals(allowed):
         try:
             return torch.load(path, map_location="cpu", weights_only=True)
@@ -72,38 +74,19 @@ def _loaded(path: Path) -> object:
 def _numpy_types() -> list[tuple[object, str]]:
     """What rebuilds NumPy's arrays and scalars, each with the name that a file gives it under NumPy 1 or 2."""
     rebuild_array, rebuild_scalar = np.zeros(1).__reduce__()[0], np.float32().__reduce__()[0]
-    types = [np.ndarray, np.dtype, *(type(np.dtype(code)) for code in PLAIN_TYPE_CODES)]
+    types: list[type] = [np.ndarray, np.dtype, *(type(np.dtype(code)) for code in PLAIN_TYPE_CODES)]
     named: list[tuple[object, str]] = [(kind, f"{kind.__module__}.{kind.__name__}") for kind in types]
     for module in ("numpy.core.multiarray", "numpy._core.multiarray"):
         named += [(rebuild_array, f"{module}._reconstruct"), (rebuild_scalar, f"{module}.scalar")]
     return [*named, (bytes, "builtins.bytes")]  # the contents of an empty array
 
 
-def _entries(saved: object, name: str = "") -> Iterator[tuple[str, object]]:
-    """Each value that is no dictionary, under the keys that lead to it."""
-    if isinstance(saved, list) and saved and all(isinstance(batch, dict) for batch in saved):
-        saved = {key: [batch.get(key) for batch in saved] for key in saved[0]}
-    if isinstance(saved, dict) and saved:
-        for key, value in saved.items():
-            yield from _entries(value, f"{name}/{key}" if name else str(key))
-    else:
-        yield name, saved
-
-
 def _stored(value: object, name: str) -> Stored:
     """Nothing is converted yet, so an entry that no score needs, such as a run's settings, can hold anything."""
-    if not isinstance(value, list | tuple):
-        return Stored(_shape(value), 4, partial(_as_array, value, name))
-    shapes = [_shape(piece) for piece in value]
-    if not value or not all(shapes):  # a number or a name for each image
-        return Stored((len(value),), 4, partial(_as_array, value, name))
-    key = native_key(name)
-    # A flat piece is one image's vector, or a batch of labels. Under an unknown name, vectors are of one length.
-    are_vectors = key.endswith(("features", "distances")) if key else len(set(shapes)) == 1
-    if are_vectors and len(shapes[0]) == 1:
-        return Stored((len(value), *shapes[0]), 4, partial(_joined, value, name, as_rows=True))
-    images = sum(shape[0] for shape in shapes)
-    return Stored((images, *shapes[0][1:]), 4, partial(_joined, value, name, as_rows=False))
+    if isinstance(value, list) and value and getattr(value[0], "ndim", 0) >= 2:  # batches, under an unusual name
+        shape = (sum(len(batch) for batch in value), *value[0].shape[1:])
+        return Stored(shape, 4, lambda: _as_array(unbatched(value, 2), name))
+    return Stored(_shape(value), 4, partial(_as_array, value, name))
 
 
 def _shape(value: object) -> tuple[int, ...]:
@@ -112,17 +95,7 @@ def _shape(value: object) -> tuple[int, ...]:
     return tuple(getattr(value, "shape", ()))
 
 
-def _joined(pieces: Sequence[object], name: str, as_rows: bool) -> Array:
-    batches = [_as_array(piece, name) for piece in pieces]
-    if as_rows:
-        batches = [vector[None] for vector in batches]
-    if len({batch.shape[1:] for batch in batches}) > 1:
-        raise InputError(f"the rows of {name} differ in length, so they cannot be joined")
-    return np.concatenate(batches)
-
-
 def _as_array(value: object, name: str) -> Array:
-    check_declared(name, _shape(value), 4)
     if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
         value = [as_array(tensor, name) for tensor in value]
     array = as_array(value, name)

@@ -256,7 +256,7 @@ def run(pipeline: Pipeline, pool: Pool) -> RowBlocks:
         return with_copies_merged(partial(run, replace(pipeline, merge_copies=False)), pool)
     reranker = rerankers.entry(pipeline.rerank)
     k1, k2 = checked_sizes(pipeline.k1 or 1, pipeline.k2 or 1, len(pool))
-    chosen = {"k1": k1, "k2": k2, "lambda_value": pipeline.lambda_value}
+    chosen = {"k1": k1, "k2": k2, "lambda_value": pipeline.lambda_value or 0.0}
     if pipeline.metric != "euclidean" or pipeline.centre_cameras or pipeline.adapt or pipeline.average:
         pool = pool.moved_to(prepared(pipeline, pool))
     return reranker(pool, **{name: chosen[name] for name in reranker.defaults})

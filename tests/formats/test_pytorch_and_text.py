@@ -63,6 +63,8 @@ def test_a_bare_tensor_and_lists_of_batches(torch, tmp_path):
     for saved, name in [(torch.tensor(MATRIX), "a"), (batches, "a"), ([{"f": batch} for batch in batches], "f")]:
         torch.save(saved, tmp_path / "a.pt")
         np.testing.assert_equal(read(tmp_path / "a.pt"), {name: MATRIX})
+    torch.save([(batch, torch.ones(len(batch))) for batch in batches], tmp_path / "a.pt")
+    np.testing.assert_equal(read(tmp_path / "a.pt"), {"features": MATRIX, "ids": np.ones(5)})
 
 
 def test_it_loads_as_a_data_set_beside_entries_that_are_no_arrays(torch, tmp_path, small):
@@ -110,8 +112,8 @@ def test_the_callers_own_safe_list_is_left_as_it_was(torch, tmp_path):
     ("saved", "cause"),
     [
         (lambda torch: (torch.ones(2, 3), torch.ones(4, 3)), "a tuple, whose parts have no names"),
-        (lambda torch: {"qf": [torch.ones(2, 3), torch.ones(2, 4)]}, "rows of qf differ in length"),
-        (lambda torch: {"qf": [torch.ones(3), torch.ones(4)]}, "rows of qf differ in length"),
+        (lambda torch: {"qf": [torch.ones(2, 3), torch.ones(2, 4)]}, "batches differ"),
+        (lambda torch: {"qf": [torch.ones(3), torch.ones(4)]}, "qf: the rows differ in length"),
         (lambda torch: {"ids": [1, None]}, "ids is not an array"),
         (lambda torch: {"ids": np.array(["a"], object)}, "Python objects"),
         (lambda torch: {"qf": torch.ones(1).expand(10**7, 10**4)}, "past the limit"),

@@ -151,7 +151,7 @@ DOORS = {
 def test_every_door_stops_at_a_stray_row_unless_it_is_meant(small, door):
     query, gallery = small.query.features, small.gallery.features.copy()
     gallery[7] *= 1e6
-    with pytest.raises(reidlib.InputError, match="times as long.*as_given=True"):
+    with pytest.raises(reidlib.InputError, match=r"times as long.*as_given=True"):
         DOORS[door](query, gallery)
     with pytest.warns(reidlib.InputWarning, match="taken as given"):
         DOORS[door](query, gallery, as_given=True)
