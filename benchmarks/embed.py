@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from reidlib.catalogue.networks import DEFAULT_MODEL, open_networks
+from reidlib.catalogue.features import open_networks
+from reidlib.catalogue.networks import DEFAULT_MODEL, Request
 from reidlib.commands.main import main
 from reidlib.engine.threads import cores
 
@@ -57,7 +58,7 @@ def command(source):
 def ratio(name, paths, network):
     def decode(path):
         with Image.open(path) as photo:
-            return network.prepare(photo)
+            return network.resize(photo)
 
     def decoding():
         with ThreadPoolExecutor(cores()) as pool:
@@ -66,10 +67,11 @@ def ratio(name, paths, network):
     def running():
         for start in range(0, len(inputs), PEER_BATCH):
             network.run(inputs[start : start + PEER_BATCH])
+            network.run(inputs[start : start + PEER_BATCH])  # the default network sees the mirror images too
 
     inputs = []
     parts = decoding, running, lambda: command(paths[0]), lambda: command(paths[0].parent)
-    decoded, ran, started, whole = np.min([list(map(timed, parts)) for _ in range(TURNS)], axis=0)
+    decoded, ran, started, whole = np.min([[timed(part) for part in parts] for _ in range(TURNS)], axis=0)
     by_clock, by_processor = (whole - started) / np.maximum(decoded, ran)
     print(
         f"{len(paths):,} {name}: decoding {decoded[0]:.1f} s, network {ran[0]:.1f} s, "
@@ -84,7 +86,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="of the photographs, for a quicker look")
     share = parser.parse_args().share
-    (default,) = open_networks([DEFAULT_MODEL], [None], "cpu")
+    (default,) = open_networks([Request(DEFAULT_MODEL)], "cpu")
     ratios = []
     for job, (pixels, photographs) in JOBS.items():
         with tempfile.TemporaryDirectory() as root:

@@ -1,20 +1,31 @@
-"""Fine-tuning on the training identities. Each step has its own seed, so a resumed run is the same run."""
+"""Fine-tuning on the training identities, and knowing them again so that no score is flattered by them."""
 
-import math
+import json
+import re
 import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save
+from pandas import DataFrame
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
+from torchvision.transforms import v2
 
-from reidlib.catalogue.striped import Embedder
+from reidlib.catalogue.features import Source, read_ahead, sources_of
+from reidlib.catalogue.networks import Individual, Network
+from reidlib.catalogue.photos import open_photo
+from reidlib.catalogue.timm_models import Embedder, as_batch
 from reidlib.checks.arrays import Array
-from reidlib.checks.errors import reading
-from reidlib.checks.files import replacing
+from reidlib.checks.errors import InputError, reading
+from reidlib.checks.files import hash_of, key_of, replacing
+from reidlib.checks.labels import as_ids, is_junk, shared_codes
+from reidlib.checks.limits import require_memory
 from reidlib.engine.threads import progress, say
+from reidlib.formats.containers import contents
 
 PEOPLE_PER_BATCH = 32
 PEAK_RATE = 3e-3
@@ -23,13 +34,50 @@ WARM_UP = 0.15
 WEIGHT_DECAY = 0.05
 SMOOTHING = 0.1
 TEMPERATURE = 0.07
+ERASED_TO = (124, 116, 104)  # ImageNet's mean colour
 SECONDS_BETWEEN_CHECKPOINTS = 30
+HASH_LENGTH = 16  # of a name or a photograph, as the weights record it
+SMALL_NUMBER = re.compile(r"\d{1,5}")  # a longer one is a tag, which no other individual has
 
 
-def fine_tune(
-    network: Embedder, images: Array, ids: Array, cameras: Array, steps: int, seed: int, checkpoint: Path
+@contextmanager
+def fine_tuned(network: Network, photos: DataFrame, steps: int, seed: int, file: Path, skip: bool) -> Iterator[Network]:
+    """The network, trained on the rows of the training split. Its `file` is written if the block succeeds."""
+    embedder = network.embedder
+    assert isinstance(embedder, Embedder)
+    ids = as_ids(photos.ids, "ids")
+    is_training = (photos.split == "train").to_numpy() & ~is_junk(ids)
+    require_memory(6 * np.prod(embedder.size) * is_training.sum(), "holding the training photographs", "lower --size")
+
+    def load(source: Source) -> tuple[str, Array]:
+        return source.key(), np.asarray(network.resize(open_photo(source.path, source.box)))
+
+    # Every photograph is opened, so that a corrupt one is named before the training and not after it.
+    loaded = {row: photo for row, photo in read_ahead(load, sources_of(photos), "Reading", skip) if is_training[row]}
+    rows = list(loaded)
+    if len(set(ids[rows])) < 2:
+        raise InputError("fine-tuning needs training photographs of at least two individuals")
+    keys = [key for key, _ in loaded.values()]
+    images = as_batch([image for _, image in loaded.values()])
+    loaded.clear()
+    people = shared_codes(ids[rows])[0]
+    cameras = photos.get("cameras", photos.get("dates", photos.split)).to_numpy()[rows]
+
+    run = key_of(network.record | {"file": None}, steps, seed, keys, people.tolist(), cameras.tolist())
+    checkpoint = file.with_name(f"unfinished-{run}")
+    train(embedder, images, people, cameras, steps, seed, checkpoint)
+    trained_on = None if network.trained_on is None else (*network.trained_on, *_individuals(photos.take(rows), keys))
+    with replacing(file) as scratch:
+        scratch.write_bytes(embedder.as_file(trained_on))
+        record = network.record | {"file": str(file.absolute()), "sha256": hash_of(scratch)}
+        yield network._replace(record=record, trained_on=trained_on)
+    checkpoint.unlink()
+
+
+def train(
+    network: Embedder, images: Tensor, ids: Array, cameras: Array, steps: int, seed: int, checkpoint: Path
 ) -> None:
-    """Train in place. `ids` count from 0. Carries on from `checkpoint` if it exists."""
+    """In place. `ids` count from 0. Each step has its own seed, so a run resumed from `checkpoint` is the same run."""
     torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
     device = network.mean.device
@@ -37,37 +85,39 @@ def fine_tune(
     classifiers = nn.ModuleList(nn.Linear(network.channels, len(shots), bias=False) for _ in range(network.stripes))
     model = nn.ModuleList([network, classifiers]).to(device).train()
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    start = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
-    say("Resuming" if start else "Starting", "the training on", device)
     peak_rate = TORCHVISION_RATE if network.backbone.pretrained_cfg.get("tag") == "tv_in1k" else PEAK_RATE
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak_rate, steps, pct_start=WARM_UP, cycle_momentum=False)
+    augment = v2.Compose(
+        [
+            v2.RandomCrop(network.size, padding=network.size[0] // 24, padding_mode="edge"),
+            v2.RandomHorizontalFlip(),
+            v2.RandomErasing(value=ERASED_TO),
+        ]
+    )
+
+    parts = {"model": model, "optimiser": optimiser, "schedule": schedule}
+    if checkpoint.exists():
+        with reading(checkpoint):
+            saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            for name, part in parts.items():
+                part.load_state_dict(saved[name])
+    start = schedule.last_epoch
+    say("Resuming" if start else "Starting", "the training on", device)
     saved_at = time.monotonic()
     for step in progress(range(start, steps), "Training", done=start):
         rng = np.random.default_rng([seed, step])
+        torch.manual_seed(rng.integers(2**63))
         rows = _pairs(shots, cameras, rng)
-        features = network(_augmented(images[rows], rng))
+        features = network(torch.stack([augment(images[row]) for row in rows]))
         people = torch.from_numpy(ids[rows]).to(device)
-        stripes = zip(classifiers, features.chunk(network.stripes, dim=1), strict=True)
-        identity_loss = sum(cross_entropy(classify(s), people, label_smoothing=SMOOTHING) for classify, s in stripes)
-        optimiser.param_groups[0]["lr"] = peak_rate * _cycle((step + 0.5) / steps)
         optimiser.zero_grad()
-        (identity_loss / network.stripes + _partner_loss(features)).backward()
+        (_identity_loss(features, classifiers, people) + _partner_loss(features)).backward()
         optimiser.step()
+        schedule.step()
         if step + 1 == steps or time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
-            with replacing(checkpoint) as scratch:
-                scratch.write_bytes(as_bytes(_state(model, optimiser) | {"steps_done": torch.tensor(step + 1)}))
+            with replacing(checkpoint) as scratch, scratch.open("wb") as file:
+                torch.save({name: part.state_dict() for name, part in parts.items()}, file)
             saved_at = time.monotonic()
-
-
-def as_bytes(tensors: dict[str, Tensor], **notes: str) -> bytes:
-    """The contents of a safetensors file."""
-    return save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, notes or None)
-
-
-def _cycle(fraction: float) -> float:
-    """The share of the peak learning rate: up in a line, down along a cosine."""
-    if fraction < WARM_UP:
-        return fraction / WARM_UP
-    return (1 + math.cos(math.pi * (fraction - WARM_UP) / (1 - WARM_UP))) / 2
 
 
 def _pairs(shots: list[Array], cameras: Array, rng: np.random.Generator) -> Array:
@@ -80,6 +130,13 @@ def _pairs(shots: list[Array], cameras: Array, rng: np.random.Generator) -> Arra
     return np.array(pairs).T.ravel()
 
 
+def _identity_loss(features: Tensor, classifiers: nn.ModuleList, people: Tensor) -> Tensor:
+    """Each stripe must name the person by itself."""
+    stripes = features.chunk(len(classifiers), dim=1)
+    logits = [classify(stripe) for classify, stripe in zip(classifiers, stripes, strict=True)]
+    return torch.stack([cross_entropy(scores, people, label_smoothing=SMOOTHING) for scores in logits]).mean()
+
+
 def _partner_loss(features: Tensor) -> Tensor:
     """Each image must pick its partner out of the other half of the batch."""
     firsts, partners = normalize(features).chunk(2)
@@ -88,38 +145,59 @@ def _partner_loss(features: Tensor) -> Tensor:
     return (cross_entropy(logits, answers) + cross_entropy(logits.T, answers)) / 2
 
 
-def _augmented(images: Array, rng: np.random.Generator) -> Tensor:
-    """Shift each image, and flip and erase half of them."""
-    _, height, width, _ = images.shape
-    margin = height // 24
-    padded = np.pad(images, [(0, 0), (margin, margin), (margin, margin), (0, 0)], mode="edge")
-    batch = np.empty(images.shape, np.uint8)
-    for source, image in zip(padded, batch, strict=True):
-        top, left = rng.integers(2 * margin + 1, size=2)
-        image[:] = source[top : top + height, left : left + width][:, :: rng.choice([1, -1])]
-        if rng.random() < 0.5:
-            tall, wide = int(height * rng.uniform(0.1, 0.45)), int(width * rng.uniform(0.2, 0.8))
-            top, left = rng.integers(height - tall), rng.integers(width - wide)
-            image[top : top + tall, left : left + wide] = rng.integers(256, size=3)
-    return torch.from_numpy(batch)
+# Whom the weights have seen
 
 
-def _state(model: nn.Module, optimiser: torch.optim.Optimizer) -> dict[str, Tensor]:
-    moments = {
-        f"optimiser/{index}/{name}": tensor
-        for index, state in optimiser.state_dict()["state"].items()
-        for name, tensor in state.items()
-    }
-    return model.state_dict() | moments
+def seen_by(trained_on: tuple[Individual, ...], photos: DataFrame, keys: list[str]) -> Array:
+    """Marks every photograph of a trained individual, who is known again by any one photograph, or else by name."""
+    ids = as_ids(photos.ids, "ids")
+    names = _hashed_names(photos)
+    owners = {photo: place for place, individual in enumerate(trained_on) for photo in individual.photos}
+    trained_as = [owners.get(key[:HASH_LENGTH]) for key in keys]
+    is_trained = np.array([owner is not None for owner in trained_as])
+
+    # The name of somebody who was found under a label says no more: after a renaming, it may be another's.
+    found = {owner for owner, is_labelled in zip(trained_as, ~is_junk(ids), strict=True) if is_labelled}
+    not_found = {individual.name for place, individual in enumerate(trained_on) if place not in found}
+    is_named = np.array([bool(name) and name in not_found for name in names])
+
+    # Without a telling name, number 7 of the training set is not number 7 of the others.
+    is_apart = (photos.split == "train").to_numpy() & np.array([not name for name in names])
+    people = 2 * shared_codes(ids)[0] + is_apart
+    return is_trained | is_named | (np.isin(people, people[is_trained]) & ~is_junk(ids))
 
 
-def _restore(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
-    for parameter in model.parameters():
-        parameter.grad = torch.zeros_like(parameter)
-    optimiser.step()  # makes the moments, for the saved ones to be copied into
-    state = _state(model, optimiser)
-    with reading(path):
-        saved = load_file(path)
-        for name in saved.keys() & state.keys():
-            state[name].copy_(saved[name])
-        return int(saved["steps_done"])
+def trained_before(network: Network, photos: DataFrame) -> tuple[Individual, ...] | None:
+    """For the first release's weights, which record nobody: the training set of the feature file saved with them.
+
+    That has only names, so it will do only if they are all here, and nobody can have been renamed.
+    """
+    with suppress(InputError, KeyError, ValueError):
+        stored = contents(Path(network.record["file"]).with_suffix(".npz"))
+        (record,) = json.loads(stored["made_by"].read().item())
+        ids = as_ids(stored["train_ids"].read(), "ids")
+        names = {_hashed(name) for name in ids[~is_junk(ids)].tolist()}
+        if record["sha256"] == network.record["sha256"] and names <= set(_hashed_names(photos)):
+            return tuple(Individual(name, photos=[]) for name in names)
+    return None
+
+
+def _individuals(photos: DataFrame, keys: list[str]) -> list[Individual]:
+    rows = defaultdict(list)
+    for row, label in enumerate(as_ids(photos.ids, "ids").tolist()):
+        rows[label].append(row)
+    names = _hashed_names(photos)
+    return [Individual(names[own[0]], sorted(keys[row][:HASH_LENGTH] for row in own)) for own in rows.values()]
+
+
+def _hashed_names(photos: DataFrame) -> list[str]:
+    """Empty for a label that tells nothing: junk, or a mere number of a data set that numbers its own individuals."""
+    ids = as_ids(photos.ids, "ids")
+    hashed = {label: _hashed(label) for label in set(ids[~is_junk(ids)].tolist())}
+    if photos.attrs.get("has_own_split"):
+        hashed = {label: name for label, name in hashed.items() if not SMALL_NUMBER.fullmatch(str(label))}
+    return [hashed.get(label, "") for label in ids.tolist()]
+
+
+def _hashed(label: str | int) -> str:
+    return key_of("individual", str(label).casefold())[:HASH_LENGTH]

@@ -1,16 +1,21 @@
 """`reidlib embed`."""
 
+import json
 from argparse import Namespace
-from contextlib import AbstractContextManager, nullcontext
 
-from reidlib.checks.arrays import as_count
+import numpy as np
+
+from reidlib.checks.arrays import Arrays, as_count
 from reidlib.checks.errors import InputError
-from reidlib.checks.labels import as_labels
+from reidlib.checks.files import paths_relative
+from reidlib.checks.labels import as_ids, as_labels
+from reidlib.checks.names import KEYS
 from reidlib.commands.flags import OUTPUT_FLAGS, Add, add_network_flags, given, path
-from reidlib.commands.photographs import embedded, listed, networks_for
-from reidlib.core.data import native_arrays, write_npz
+from reidlib.commands.photographs import check_labels, embedded, listed, networks_for
+from reidlib.core.data import write_npz
 from reidlib.core.validation import HELD_OUT, training_half
 from reidlib.engine.threads import say
+from reidlib.formats.benchmarks import BENCHMARKS
 from reidlib.formats.containers import in_memory
 from reidlib.formats.load import read
 
@@ -31,7 +36,15 @@ def add_flags(add: Add) -> None:
         help="photographs, loose or in a folder for each individual; a folder with images.csv; or a public data set's",
     )
     add("--out", type=path, default="features.npz", metavar="FILE", help="default features.npz")
-    add("--protocol", type=path, metavar="FILE", help="CUHK03's split file")
+    add(
+        "--benchmark",
+        choices=BENCHMARKS,
+        metavar="NAME",
+        help=f"read its folder as distributed: {', '.join(BENCHMARKS)}",
+    )
+    add("--name-pattern", metavar="REGEX", help="read labels from the file names, as for reidlib evaluate")
+    add("--protocol", type=path, metavar="FILE", help="CUHK03's split file, or another of VehicleID's test lists")
+    add("--with-training", action="store_true", help="embed the large training set of sysu, vehicleid or mars too")
     add("--fine-tune", action="store_true", help="first train, and save the weights beside --out")
     add_network_flags(add)
     add("--steps", type=int, metavar="N", help="training steps (default 2000)")
@@ -48,22 +61,37 @@ def run(options: Namespace) -> None:
         raise InputError("--seed must be from 0 to 4294967295")
     if options.out.suffix != ".npz":
         raise InputError(f"{options.out}: the name of the feature file must end in .npz")
+    if options.fine_tune and options.benchmark in ("viper", "regdb"):
+        raise InputError(
+            f"each of {options.benchmark}'s ten splits trains on other people, so one fine-tuning would see test "
+            "people; fine-tune on another data set, and give its --weights here"
+        )
     steps = as_count(STEPS if options.steps is None else options.steps, "--steps")
     options.new_weights = options.fine_tune and options.out.with_suffix(".safetensors")
     photos = listed(options.photos, options)
+    check_labels(options.photos, photos, options, labelled=bool(options.fine_tune or options.benchmark))
     networks = networks_for(options)
-    ready: AbstractContextManager = nullcontext(networks)
     if options.fine_tune:
-        from reidlib.catalogue.run import fine_tuned
-
         if len(networks) > 1 or not networks[0].embedder:
             raise InputError("--fine-tune takes one convolutional timm model; on others, learn a metric such as xqda")
-        if "train" not in photos.split.values:
-            photos.loc[training_half(as_labels(photos.ids, "ids")), "split"] = "train"
+        from reidlib.catalogue.training import fine_tuned
+
+        if "train" not in set(photos.split):
+            photos.loc[training_half(as_ids(photos.ids, "ids")), "split"] = "train"
             say(HELD_OUT)
-        ready = fine_tuned(networks[0], photos, steps, options.seed, options.new_weights, options.skip_unreadable)
-    with ready as networks:
-        arrays = embedded(options.photos, options, photos, networks)
-        data = read(options.photos, embedded=in_memory(**arrays)).data  # refuses, or warns, now and not on first use
-        write_npz(options.out, arrays | native_arrays(data))
+        with fine_tuned(
+            networks[0], photos, steps, options.seed, options.new_weights, options.skip_unreadable
+        ) as tuned:
+            _write(embedded(options.photos, options, photos, [tuned], for_scores=False), options)
+    else:
+        _write(embedded(options.photos, options, photos, networks, for_scores=False), options)
     say("Wrote", *given(options, OUTPUT_FLAGS).values())
+
+
+def _write(arrays: Arrays, options: Namespace) -> None:
+    """Every row is kept: what a score must leave out is decided when the file is read."""
+    # This refuses, or warns, now and not on first use.
+    read(options.photos, embedded=in_memory(**arrays), labelled=False, as_given=options.as_given)
+    labels = {key: as_labels(arrays[key], key) for key in arrays if key in KEYS and key.endswith(("ids", "cameras"))}
+    made_by = paths_relative(json.loads(arrays["made_by"].item()), options.out)
+    write_npz(options.out, arrays | labels | {"made_by": np.array(json.dumps(made_by))})

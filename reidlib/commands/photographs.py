@@ -1,32 +1,58 @@
 """What every command does with its data: read the features, or make them from photographs."""
 
-from argparse import Namespace
-from collections.abc import Iterable
-from operator import itemgetter
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from reidlib.catalogue.networks import DEFAULT_MODEL, MadeBy, open_networks
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reidlib.catalogue.cache import Cache
+from reidlib.catalogue.features import features_of, open_networks, sources_of
+from reidlib.catalogue.networks import (
+    DEFAULT_MODEL,
+    Individual,
+    Network,
+    Record,
+    Request,
+    are_alike,
+    as_size,
+    described,
+    is_from_first_release,
+)
 from reidlib.catalogue.photos import is_photo, photos_under
+from reidlib.checks.arrays import Array, Arrays, as_text
 from reidlib.checks.errors import InputError
+from reidlib.checks.labels import as_ids, is_junk
 from reidlib.commands.flags import given, require_outputs_free
+from reidlib.core.data import MadeBy, cut_into_splits, rows_by_split
 from reidlib.engine.threads import say
 from reidlib.formats.containers import in_memory
+from reidlib.formats.cuhk03 import PROTOCOL_FILES
 from reidlib.formats.load import Loaded, files_of, read
 
-IDENTITY = itemgetter("sha256", "size")  # of a network, whatever its file is called
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+STAND_IN_WIDTH = 16
 
 
 def read_source(source: Path, options: Namespace, like: MadeBy = None, labelled: bool = True, **reading: Any) -> Loaded:
     """`read`, for photographs too. `like` is the `made_by` of the features that these will be compared with."""
+    reading |= {"labelled": labelled, "as_given": options.as_given}
     if is_photographs(source):
-        arrays = embedded(source, options, listed(source, options), networks_for(options, like))
+        reading.pop("protocol", None)  # the listing obeys it
+        photos = listed(source, options)
+        check_labels(source, photos, options, labelled)
+        arrays = embedded(source, options, photos, networks_for(options, like), for_scores=labelled)
         reading["embedded"] = in_memory(**arrays)
     elif any(photos_under(source)):
         _mention_both(source, labelled)
     elif options.model or options.weights:
         say(f"{source} has features already, so the network is not run on it.")
-    loaded = read(source, labelled=labelled, **reading)
+    loaded = read(source, **reading)
     require_outputs_free(options, loaded.files)
     _require_same_networks(loaded.data.made_by, like)
     return loaded
@@ -35,9 +61,10 @@ def read_source(source: Path, options: Namespace, like: MadeBy = None, labelled:
 def is_photographs(source: Path) -> bool:
     """Not so a folder that has features too."""
     try:
-        return is_photo(files_of(source)[0])
+        files = files_of(source)
     except InputError:
         return any(photos_under(source))
+    return is_photo(files[0]) or (all(file.match(PROTOCOL_FILES) for file in files) and any(photos_under(source)))
 
 
 def _mention_both(source: Path, labelled: bool) -> None:
@@ -50,51 +77,153 @@ def _mention_both(source: Path, labelled: bool) -> None:
         say(f"{both}; reading the features. For the photographs, use reidlib embed")
 
 
-def listed(source: Path, options: Namespace) -> Any:
+def listed(source: Path, options: Namespace) -> DataFrame:
     from reidlib.catalogue.folders import list_photos
 
-    photos = list_photos(source, **given(options, ["protocol", "no_validation"]))
-    require_outputs_free(options, [*photos.path, source / "images.csv", options.weights, *map(Path, options.model)])
+    is_learnt = vars(options).get("metric") not in (None, "euclidean", "cosine")
+    is_report = "fresh" in options
+    training = is_learnt or is_report or bool(given(options, ["fine_tune", "with_training", "auto"]))
+    choices = given(options, ["protocol", "no_validation", "benchmark", "name_pattern"])
+    photos = list_photos(source, training=training, **choices)
+    models = [Path(model) for model in options.model]
+    require_outputs_free(options, [*photos.path, source / "images.csv", options.weights, *models])
     return photos
 
 
-def networks_for(options: Namespace, like: MadeBy = None) -> list:
-    """Those that the flags name; without such flags, those that `like` records, or else the default."""
-    models = [options.weights] if options.weights else options.model
-    sizes = [None]
+def check_labels(source: Path, photos: DataFrame, options: Namespace, labelled: bool) -> None:
+    """Read the labels with random features, so that what is wrong with them stops the command before its long work."""
+    features = np.random.default_rng(0).standard_normal((len(photos), STAND_IN_WIDTH), np.float32)
+    features /= np.linalg.norm(features, axis=1, keepdims=True)
+    further = [name for name in photos if name.startswith("column ")]  # only the real features can judge these
+    read(
+        source,
+        embedded=in_memory(**_arrays(photos.drop(columns=further), [], features=features)),
+        labelled=labelled,
+        ignore_cameras=bool(given(options, ["ignore_cameras", "camera_from"])),
+        **given(options, ["benchmark", "as_given"]),
+    )
+
+
+def networks_for(options: Namespace, like: MadeBy = None) -> list[Network]:
+    """Those that the flags name, or else those that `like` records, or else the default."""
+    models = [str(options.weights)] if options.weights else options.model
     if like and len(models) in (0, len(like)):
-        models = models or [Path(record["file"]) if record["file"] else record["model"] for record in like]
-        sizes = [record["size"] for record in like]
-    models = models or [DEFAULT_MODEL]
-    say("Loading", *models)
-    networks = open_networks(models, options.size or sizes, vars(options).get("device"))
-    records = [network.record for network in networks]
-    _require_same_networks(records, like)
-    if options.weights:
-        if options.model not in ([], [records[0]["model"]]):
-            raise InputError(f"{options.weights} holds another model; leave out --model, or give both as a --model")
-        say("These weights flatter any score, or share of right names, on the individuals that trained them.")
+        models = models or [_model_in(record) for record in like]
+        requests = [_as_recorded(model, record) for model, record in zip(models, like, strict=True)]
+    else:
+        requests = [Request(model) for model in models or [DEFAULT_MODEL]]
+    sizes, ranges = (_for_each(vars(options).get(flag), flag, len(requests)) for flag in ("size", "pixels"))
+    mirror = vars(options).get("mirror")
+    requests = [
+        request._replace(
+            size=as_size(size) or request.size,
+            pixels=pixels or request.pixels,
+            mirror=request.mirror if mirror is None else mirror,
+        )
+        for request, size, pixels in zip(requests, sizes, ranges, strict=True)
+    ]
+    say("Loading", *(request.model for request in requests))
+    networks = open_networks(requests, vars(options).get("device"))
+    _require_same_networks([network.record for network in networks], like)
+    if options.weights and options.model not in ([], [networks[0].record["model"]]):
+        raise InputError(f"{options.weights} holds another model; leave out --model, or give both as a --model")
     return networks
 
 
-def embedded(source: Path, options: Namespace, photos: Any, networks: list) -> dict:
-    from reidlib.catalogue.folders import census
-    from reidlib.catalogue.run import embed
+def _for_each(values: list[str] | None, flag: str, models: int) -> list[str] | list[None]:
+    if not values:
+        return [None] * models
+    if len(values) not in (1, models):
+        raise InputError(f"give one --{flag} for all the models, or one for each")
+    return values * (models // len(values))
 
-    say(f"Embedding {source} with", _described(network.record for network in networks))
-    arrays, paths = embed(source, photos, networks, options.skip_unreadable)
-    say(census(source, paths))
-    return arrays
+
+def _model_in(record: Record) -> str:
+    if not record["file"]:
+        return record["model"]
+    if not Path(record["file"]).exists():
+        raise InputError(f"{record['file']}: no such file, and it is the gallery's network; name it with --model")
+    return f"local-dir:{record['file']}" if record["model"].startswith("local-dir:") else record["file"]
+
+
+def _as_recorded(model: str, record: Record) -> Request:
+    size = as_size(record["size"])
+    return Request(model, size, record.get("pixels"), record.get("mirror"), is_from_first_release(record))
 
 
 def _require_same_networks(made_by: MadeBy, wanted: MadeBy) -> None:
     """Features of different networks cannot be compared, even where they are equally wide."""
-    if made_by and wanted and list(map(IDENTITY, made_by)) != list(map(IDENTITY, wanted)):
+    if not made_by or not wanted:
+        return
+    if len(made_by) != len(wanted) or not all(are_alike(*pair) for pair in zip(made_by, wanted, strict=True)):
         raise InputError(
             f"the queries' network is {_described(made_by)}, but the gallery's is {_described(wanted)}; "
-            "embed both with one network"
+            "embed both with one network, or give the queries as photographs and name no network"
         )
 
 
-def _described(made_by: Iterable) -> str:
-    return " and ".join("{model} ({size[0]}x{size[1]}, weights {sha256:.8})".format(**record) for record in made_by)
+def _described(made_by: list[Record]) -> str:
+    return " and ".join(described(record) for record in made_by)
+
+
+def embedded(source: Path, options: Namespace, photos: DataFrame, networks: list[Network], for_scores: bool) -> Arrays:
+    """The arrays of a native feature file."""
+    from reidlib.catalogue.folders import census
+
+    trained_on = _trained_on(networks, photos, options, for_scores)
+    say(f"Embedding {source} with", _described([network.record for network in networks]))
+    cache = vars(options).setdefault("cache", Cache())  # one for all the folders of a command
+    folder = source if source.is_dir() else None
+    found = features_of(sources_of(photos), networks, cache, folder, options.skip_unreadable)
+    photos = photos.take(found.rows)
+    say(census(source, list(photos.path)))
+    if found.repaired:
+        say(f"Cut-outs that were laid on white, or 16-bit colour that was stretched: {found.repaired:,}")
+
+    columns = {"features": found.features}
+    if any(found.days):
+        typed = photos.get("dates", [""] * len(photos))
+        columns["dates"] = as_text([date or day for date, day in zip(typed, found.days, strict=True)])
+    if trained_on is None:
+        columns["seen"] = ~is_junk(as_ids(photos.ids, "ids"))
+    elif trained_on:
+        from reidlib.catalogue.training import seen_by
+
+        columns["seen"] = seen_by(trained_on, photos, found.keys)
+    records = [network.record for network in networks]
+    counted = [record if is_from_first_release(record) else record | {"repaired": found.repaired} for record in records]
+    return _arrays(photos, counted, **columns)
+
+
+def _trained_on(
+    networks: list[Network], photos: DataFrame, options: Namespace, for_scores: bool
+) -> tuple[Individual, ...] | None:
+    """Everybody whom these networks were fine-tuned on. None if that could be any of these individuals."""
+    individuals: tuple[Individual, ...] = ()
+    for network in networks:
+        known = network.trained_on
+        if known is None:
+            from reidlib.catalogue.training import trained_before
+
+            known = trained_before(network, photos)
+        # A data set with a split of its own was always fine-tuned on its training set alone.
+        could_be_seen = not photos.attrs.get("has_own_split") and not is_junk(as_ids(photos.ids, "ids")).all()
+        if known is None and could_be_seen and not options.as_given:
+            doubt = f"{network.record['file']} does not record whom it was trained on, as it is from an earlier reidlib"
+            way_out = "fine-tune again, or pass --as-given if it saw none of these individuals"
+            if for_scores:
+                raise InputError(f"{doubt}, so a score could be flattered; {way_out}")
+            say(f"{doubt}, so no score or estimate will use these individuals; {way_out}.")
+            return None
+        individuals += known or ()
+    return individuals
+
+
+def _arrays(photos: DataFrame, made_by: list[Record], **made: Array) -> Arrays:
+    """The table's columns and those that were `made`, by split."""
+    labels = photos.drop(columns=["path", "box"])
+    columns = {name: column.to_numpy() if column.dtype == bool else as_text(column) for name, column in labels.items()}
+    if any(photos.box):
+        columns["boxes"] = np.array([box or [0, 0, 0, 0] for box in photos.box]).clip(min=0)
+    splits = rows_by_split(columns.pop("split"))
+    return cut_into_splits(columns | made, splits) | {"made_by": np.array(json.dumps(made_by))}
