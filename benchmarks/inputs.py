@@ -13,7 +13,7 @@ import reidlib
 
 SHARED = Path(__file__).parents[2] / "shared"
 WORK = Path("build/bench")
-RELEASE = "54177db"
+RELEASE = "3f7d83a"
 
 
 def clustered(queries, gallery, per_person, train=0, width=2048, cameras=6):

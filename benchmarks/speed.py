@@ -15,7 +15,10 @@ TURNS = 5
 
 
 def worker(**options):
-    """A process of its own, as a function from the name of one of `jobs` to a task that runs it there."""
+    """A process of its own, as a function from the name of one of `jobs` to a task that runs it there.
+
+    The task returns its CPU time.
+    """
     files = inputs.WORK.resolve() / "small.npz", inputs.market1501_file().resolve()
     inputs.cuhk03().save(files[0])
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -24,7 +27,7 @@ def worker(**options):
 
     def run(job):
         print(job, file=process.stdin, flush=True)
-        assert process.stdout.readline()
+        return float(process.stdout.readline())
 
     return lambda job: lambda: run(job)
 
@@ -40,12 +43,13 @@ def product():
 
 
 def release():
-    """For developers: has a change made it slower?"""
-    now, then = worker(), worker(**inputs.release())
-    for job, floor in jobs.PRODUCT_OF.items():
-        own, old, plain = seconds(now(job), then(job), now(floor), repeats=TURNS, warm=True)
-        above = f"{(own - plain) / (old - plain):.2f} of the release's time above the product"
-        row(job, f"{own:.2f} s", f"the release {old:.2f} s, the product {plain:.2f} s", above)
+    """For developers: has a change made it slower? CPU times on one thread, which other programs disturb least."""
+    released, one_thread = inputs.release(), {"OMP_NUM_THREADS": "1"}
+    now, then = worker(env=os.environ | one_thread), worker(cwd=released["cwd"], env=released["env"] | one_thread)
+    for job in jobs.AGAINST_RELEASE:
+        turns = [(now(job)(), then(job)()) for _ in range(1 + TURNS)]
+        own, old = np.median(turns[1:], axis=0)  # the first turn only warms up
+        row(job, f"{own:.2f} s", f"the release {old:.2f} s", f"{own / old:.2f} of its time")
 
 
 def index():
