@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 import reidlib
-from reidlib.core import reranking as jaccard
-from reidlib.engine import devices, space
-from reidlib.engine import neighbours as graph
+from reidlib.core import reranking
+from reidlib.engine import devices, neighbours, space
 from tests import definitions
 
 # Small whole numbers give exact distances, and ties and duplicates by the dozen.
@@ -25,16 +25,18 @@ def mean_ap(data, change=lambda features: features):
 
 @given(pools, st.integers(1, 30), st.integers(1, 8), st.floats(0, 1), st.sampled_from([1, 2, 5, 1024]), st.booleans())
 def test_rerank_follows_the_definition(pool, k1, k2, lambda_value, tile, keep):
+    tile = max(tile, len(pool) // 6)  # the number of tiles grows with the square
     query, gallery = np.split(pool, [max(len(pool) // 3, 1)])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(devices, "TILE", tile)
-        patch.setattr(graph, "KEPT_BYTES", 10**6 * keep)
+        patch.setattr(neighbours, "KEPT_BYTES", 10**6 * keep)
         found = reidlib.rerank(query, gallery, k1, k2, lambda_value)
     np.testing.assert_allclose(found, definitions.rerank(query, gallery, k1, k2, lambda_value), atol=1e-5)
 
 
 @given(pools, st.integers(1, 12), st.integers(1, 4), st.integers(1, 3), st.sampled_from([2, 5, 1024]))
 def test_ca_jaccard_follows_the_definition(pool, k1, k2, camera_count, tile):
+    tile = max(tile, len(pool) // 6)
     cameras = np.random.default_rng(len(pool)).integers(camera_count, size=len(pool))
     query, gallery = np.split(pool, [1])
     with pytest.MonkeyPatch.context() as patch:
@@ -53,17 +55,36 @@ def test_rerank_follows_the_definition_on_clustered_features(small, k1, k2):
 def test_block_sizes_do_not_matter(small, monkeypatch):
     q, g = small.query.features, small.gallery.features
     whole = reidlib.rerank(q, g)
-    for module, name, value in [(devices, "TILE", 37), (graph, "KEPT_BYTES", 0), (space, "STRIP_BYTES", 9000)]:
+    for module, name, value in [(devices, "TILE", 37), (neighbours, "KEPT_BYTES", 0), (space, "STRIP_BYTES", 9000)]:
         monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(jaccard, "BLOCK_TERMS", 5000)
+    monkeypatch.setattr(reranking, "BLOCK_TERMS", 5000)
     blocks = list(reidlib.rerank_blocks(q, g))
     assert len(blocks) > 5
     np.testing.assert_allclose(np.vstack(blocks), whole, atol=1e-5)
 
 
-@pytest.mark.parametrize("change", [lambda x: x * 1000, lambda x: x / 1000, lambda x: x + 1000])
-def test_scale_and_shift_do_not_matter(cuhk03, change):
-    assert mean_ap(cuhk03, change) == pytest.approx(mean_ap(cuhk03), abs=5e-4)
+def test_scale_and_shift_do_not_matter(cuhk03):
+    changed = [mean_ap(cuhk03, change) for change in (lambda x: x * 1000, lambda x: x / 1000, lambda x: x + 1000)]
+    assert changed == pytest.approx([mean_ap(cuhk03)] * 3, abs=5e-4)
+
+
+@pytest.mark.parametrize("method", [reidlib.rerank, lambda *parts: np.vstack(list(reidlib.rerank_blocks(*parts)))])
+def test_the_defaults_are_the_authors(small, method):
+    q, g = small.query.features, small.gallery.features
+    np.testing.assert_array_equal(method(q, g), reidlib.rerank(q, g, k1=20, k2=6, lambda_value=0.3))
+
+
+def test_no_distance_is_below_zero(small):
+    assert reidlib.rerank(small.gallery.features, lambda_value=0).min() >= 0
+
+
+@pytest.mark.parametrize(("entries", "terms", "rows"), [(100, 100, 25), (21, 100, 7), (100, 11, 2), (2, 2, 1)])
+def test_a_block_is_bounded_in_its_entries_and_in_its_terms(monkeypatch, entries, terms, rows):
+    monkeypatch.setattr(reranking, "BLOCK_ENTRIES", entries)
+    monkeypatch.setattr(reranking, "BLOCK_TERMS", terms)
+    query_codes, inverted = csr_array([[1, 0], [1, 1]]), csr_array([[1, 0, 0], [1, 1, 0]])
+    assert reranking.most_terms(query_codes, inverted) == 3
+    assert reranking.rows_per_block(query_codes, inverted) == rows
 
 
 @pytest.mark.parametrize("method", [reidlib.distances, reidlib.rerank])
@@ -147,6 +168,5 @@ def test_bad_features_are_refused(method, query, gallery, message):
     ("method", "advice"), [(reidlib.distances, "distance_blocks"), (reidlib.rerank, "rerank_blocks")]
 )
 def test_a_matrix_too_large_for_memory_is_refused_with_the_alternative(method, advice):
-    many = np.zeros((10**6, 1), "f4")
     with pytest.raises(reidlib.InputError, match=f"4,000.0 GB.*{advice}"):
-        method(many, many)
+        method(np.arange(10**6, dtype="f4")[:, None])

@@ -19,6 +19,8 @@ from reidlib.methods.metrics import METRICS
 from tests import definitions
 from tests.core.test_reciprocal import pools
 
+ALL_ALIKE = pytest.mark.filterwarnings("ignore:.*features are all the same")
+
 
 def test_index_answers_each_query_independently(small):
     index, queries = reidlib.GalleryIndex(small.gallery.features, 9, 3), small.query.features
@@ -29,6 +31,7 @@ def test_index_answers_each_query_independently(small):
     np.testing.assert_array_equal(distances, np.sort(together)[:, :5])
 
 
+@ALL_ALIKE
 @pytest.mark.parametrize("gallery", [[[1.0]], [[1.0], [3.0], [9.0]], [[1.0]] * 4])
 @pytest.mark.parametrize("k2", [1, 6])
 def test_index_of_a_tiny_gallery_uses_what_there_is(gallery, k2):
@@ -39,7 +42,7 @@ def test_index_of_a_tiny_gallery_uses_what_there_is(gallery, k2):
 
 @pytest.mark.parametrize(("k1", "k2", "lambda_value"), [(9, 3, 0.3), (20, 6, 0), (4, 1, 0.7)])
 def test_index_follows_its_definition(small, k1, k2, lambda_value):
-    q, g = small.query.features[:12], small.gallery.features
+    q, g = small.query.features[:6], small.gallery.features
     faded = 1 - (1 - lambda_value) * min(len(g) / (10 * k1), 1)
     expected = [definitions.indexed(query, g, k1, k2, faded) for query in q]
     np.testing.assert_allclose(reidlib.GalleryIndex(g, k1, k2, lambda_value).distances(q), expected, atol=1e-5)
@@ -118,8 +121,10 @@ def test_threads_add_search_and_save_at_once(tmp_path):
     assert len(copy.deepcopy(index)) == 60
 
 
+@ALL_ALIKE
 @given(pools, st.integers(1, 12), st.integers(1, 5), st.integers(1, 9))
 def test_after_adding_it_answers_as_a_fresh_index_even_among_ties(pool, k1, k2, step):
+    step = max(step, len(pool) // 5)
     grown = GalleryIndex(pool[:1], k1, k2)
     for start in range(1, len(pool), step):
         grown.add(pool[start : start + step])

@@ -1,5 +1,7 @@
 """The re-rankers that use no Jaccard distance, against their definitions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -75,7 +77,8 @@ def test_only_cheb_gr_takes_a_lambda_above_one():
 
 
 def test_pairs_found_after_averaging_teach_a_better_metric(cuhk03):
-    first, second = (Pipeline(adapt=5, average=5, adapt_averaged=on).evaluate(cuhk03).mean_ap for on in (False, True))
+    narrow = reidlib.Dataset(*(replace(s, features=s.features[:, ::4]) for s in (cuhk03.query, cuhk03.gallery)))
+    first, second = (Pipeline(adapt=5, average=5, adapt_averaged=on).evaluate(narrow).mean_ap for on in (False, True))
     assert second > first
 
 
