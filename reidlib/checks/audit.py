@@ -284,8 +284,9 @@ def audit_labels(typed: Splits, splits: Splits, audit: Audit, scoring: bool = Tr
             spellings.update(text.strip() for text in as_text(columns["ids"].ravel()).tolist())
     _spellings_of_identities(spellings, audit)
     tested = _tested(splits)
-    names = sorted({str(name) for columns in splits.values() for name in np.unique(columns["ids"])} - {str(JUNK)})
-    _identities_are_individuals(names, audit, scoring)
+    for parts in tested, [splits["train"]] if "train" in splits else []:
+        names = {str(name) for columns in parts for name in np.unique(columns["ids"])}
+        _identities_are_individuals(sorted(names - {str(JUNK)}), audit, scoring)
     if all("cameras" in columns and _is_missing(columns["cameras"]).all() for columns in tested):
         audit.note("No camera is known.")
         for columns in splits.values():
