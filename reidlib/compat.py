@@ -17,8 +17,8 @@ from reidlib.checks.audit import Audit, pool_given_twice
 from reidlib.checks.errors import InputError
 from reidlib.checks.limits import checked_sizes
 from reidlib.core.data import labelled_splits
-from reidlib.core.distances import distances, rerank
-from reidlib.core.reranking import reranked
+from reidlib.core.distances import distances
+from reidlib.core.reranking import rerank, reranked
 from reidlib.engine.blocks import stacked
 from reidlib.engine.space import GivenDistances
 from reidlib.methods.protocols import Scorer

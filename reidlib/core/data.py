@@ -483,6 +483,7 @@ def native_arrays(data: Dataset) -> Arrays:
         "as_given": data.as_given,
         "cameras": data._use.cameras != "any" and data._use.cameras,
         "benchmark": data.benchmark,
+        "is_cut": bool(data.benchmark),  # into its queries and gallery
         "notes": data.notes,
     }
     if any(reading.values()):

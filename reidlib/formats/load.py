@@ -181,6 +181,8 @@ def read(
         saved = _saved_reading(stored)
         audit = Audit(as_given or saved.get("as_given", False), saved.get("notes", []))
         cameras = "none" if ignore_cameras else "chosen" if camera_from else saved.get("cameras", "any")
+        if not saved.get("is_cut"):  # as `reidlib embed` writes it
+            benchmark = benchmark or saved.get("benchmark")
         if benchmark and not benchmark_named(benchmark).has_cameras:
             cameras = "none"
         use = Use(labelled, cameras, by_angle)
