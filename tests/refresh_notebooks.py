@@ -1,36 +1,19 @@
-"""Run the notebooks on the synthetic set, and store their outputs in place: `make notebooks`.
+"""Run the notebooks on the synthetic set, and store their outputs in place: `python -m tests.refresh_notebooks`."""
 
-Arguments such as 04 pick some of them. The summary needs all the others.
-"""
-
-import sys
 import tempfile
 
 import nbformat
 
-from reidlib.report.execute import Kernel
-from reidlib.report.sources import PACKAGED, SEAL, code_key, notebooks_in
+from reidlib.report.notebooks import PACKAGED, execute
 
-
-def refresh(path, kernel):
-    notebook = kernel.execute(path, {})
-    notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
-    notebook.metadata[SEAL] = code_key(notebook)
-    for cell in notebook.cells:
-        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
-    for count, cell in enumerate([cell for cell in notebook.cells if cell.cell_type == "code"], 1):
-        for counted in cell, *(output for output in cell.outputs if "execution_count" in output):
-            counted.execution_count = count  # as in a kernel of its own
-    nbformat.write(nbformat.from_dict(notebook), path)
-
+FOLDER = PACKAGED / "notebooks"
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as out:
-        kernel = Kernel(PACKAGED / "notebooks", REIDLIB_OUT=out)
-        try:
-            for path in notebooks_in(PACKAGED):
-                if not sys.argv[1:] or path.name[:2] in sys.argv[1:]:
-                    refresh(path, kernel)
-                    print(path.name)
-        finally:
-            kernel.shutdown_kernel(now=True)
+        for path in sorted(FOLDER.glob("*.ipynb")):  # as nbval takes them
+            notebook = execute(path, FOLDER, {}, REIDLIB_OUT=out)
+            notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
+            for cell in notebook.cells:
+                cell.metadata = {key: cell.metadata[key] for key in ("jupyter", "tags") if cell.metadata.get(key)}
+            nbformat.write(nbformat.from_dict(notebook), path)
+            print(path.name)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from reidlib.commands.flags import Add, path
-from reidlib.report.sources import copy_sources
+from reidlib.report.notebooks import copy_sources
 
 SUMMARY = "copy out the notebooks and LaTeX source, to edit them"
 EXAMPLES = ["my-study && reidlib report features.npz --source my-study", "my-study --bare"]

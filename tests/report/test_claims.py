@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import reidlib
-from reidlib.report.results.claims import FAILS, HOLDS, UNKNOWN, check_claims
-from reidlib.report.results.findings import Findings
-from reidlib.report.results.prose import comparison_phrase
-from reidlib.report.results.record import Record, Result
+from reidlib.report.claims import FAILS, HOLDS, SETTINGS, UNKNOWN, check_claims
+from reidlib.report.findings import Findings, comparison_phrase
+from reidlib.report.records import Record, Result
 
 PEOPLE = 200
 METHOD_OF_CLAIM = {
@@ -30,12 +29,15 @@ def match_at(ranks):
     return reidlib.evaluate(distances, ids, ids)
 
 
-def claims(folder, ranks, **notes):
+def claims(folder, ranks, settings=None, metric="euclidean", **notes):
     """By the number of the finding. Euclidean distance and re-ranking put every match second, unless told."""
     ranks = {"euclidean": 2, "rerank": 2} | ranks
-    methods = {name: Result(name, match_at(rank), 1, {}, "results") for name, rank in ranks.items()}
+    methods = {
+        name: Result(name, match_at(rank), 1, (settings or SETTINGS).get(name, {}), "results")
+        for name, rank in ranks.items()
+    }
     usual = {"synthetic": True, "pca_cuts": True, "variance_kept_share": 0.821, "mean_correlation": 0.3}
-    Record("hash", methods, usual | notes, {"tuning": "not needed"}).write(folder, "02_baselines")
+    Record("hash", methods, usual | notes, {"tuning": "not needed"}, metric=metric).write(folder, "02_baselines")
     for notebook in "03_mahalanobis_pca", "04_reranking", "05_tuning":
         Record("hash").write(folder, notebook)
     return {claim.number: claim for claim in check_claims(Findings(folder, "hash"))}
@@ -128,12 +130,18 @@ def test_cost(tmp_path, exponent, verdict):
     assert (claim.verdict, str(exponent) in claim.timed) == (verdict, exponent is not None)
 
 
-def test_a_finding_says_what_was_measured_and_why_a_close_call_is_unclear(tmp_path):
+def test_a_finding_is_judged_only_on_the_studys_own_settings(tmp_path):
+    assert claims(tmp_path, {"rerank": 1})[8].verdict == HOLDS
+    changed = claims(tmp_path, {"rerank": 1}, SETTINGS | {"rerank": SETTINGS["rerank"] | {"k1": 14}})[8]
+    assert (changed.verdict, "other settings" in changed.found) == (UNKNOWN, True)
+    from_cosine = claims(tmp_path, {"rerank": 1, "unit-length": 3, "kmeans": 3}, metric="cosine")
+    assert [from_cosine[number].verdict for number in (2, 4, 8)] == [HOLDS, UNKNOWN, UNKNOWN]
+
+
+def test_a_close_call_has_one_verdict_however_many_methods_stand_beside_it(tmp_path):
     close_call = np.where(np.arange(PEOPLE) < 7, 3, 2)
     found = claims(tmp_path, {"unit-length": close_call, "pca-mahalanobis": 2, "rerank-mahalanobis": 2})
-    assert found[2].verdict == UNKNOWN
-    assert "By itself the difference is clear" in found[2].found
-    assert "By itself" not in found[8].found
+    assert found[2].verdict == claims(tmp_path, {"unit-length": close_call})[2].verdict == HOLDS
     assert "82.1% of the variance" in found[6].found
     assert "with shrinkage" in found[10].found
 

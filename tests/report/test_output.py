@@ -1,16 +1,17 @@
-"""The output folder, failing notebooks and LaTeX, and the records."""
+"""The output folder, what a second run skips, and failing notebooks and LaTeX."""
 
 import nbformat
+import psutil
 import pytest
 
 import reidlib
 from reidlib.core.table import escape
-from reidlib.report.execute import Kernel
-from reidlib.report.latex import pdf
-from reidlib.report.output import staged
-from reidlib.report.results.findings import Findings
-from reidlib.report.results.record import Record
-from tests.report.reading import needs_tex
+from reidlib.report import output
+from reidlib.report.latex import MissingPackageError, build_pdf
+from reidlib.report.notebooks import Notebook, execute
+from reidlib.report.output import Steps, staged
+from tests.examples import ROOT
+from tests.report.reading import document, needs_tex
 
 
 def publish(out, files, fault=None):
@@ -34,12 +35,12 @@ def test_a_failed_run_leaves_the_previous_output_whole(tmp_path, fault):
     assert contents(tmp_path) == {"index.html": "old"}
 
 
-def test_a_run_removes_only_what_an_earlier_run_wrote(tmp_path):
+def test_a_run_removes_only_what_an_earlier_run_wrote(tmp_path, capsys):
     publish(tmp_path, {"figures/stale.pdf": "old", "report.tex": "old"})
     (tmp_path / "figures/mine.pdf").write_text("mine")
     (tmp_path / "report.tex").write_text("edited")
-    with pytest.warns(reidlib.InputWarning, match="had been edited"):
-        publish(tmp_path, {"report.tex": "new"})
+    publish(tmp_path, {"report.tex": "new"})
+    assert "had been edited" in capsys.readouterr().err
     assert contents(tmp_path) == {"figures/mine.pdf": "mine", "report.edited-1.tex": "edited", "report.tex": "new"}
 
 
@@ -56,34 +57,75 @@ def test_missing_data_is_named_and_leaves_no_folder(tmp_path, refusal):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_failing_notebook_names_its_cell_despite_a_users_own_kernel(tmp_path, monkeypatch):
+def test_a_step_is_skipped_only_if_nothing_has_changed(tmp_path, monkeypatch):
+    def runs(key="first", fresh=False):
+        with staged(tmp_path) as stage:
+            steps = Steps(tmp_path, stage, fresh)
+            skipped = steps.reused(key)
+            if not skipped:
+                with steps.doing(key):
+                    (stage / "made").write_text(key)
+            steps.save()
+        assert (tmp_path / "made").read_text() == key
+        return not skipped
+
+    assert [runs(), runs(), runs(), runs(fresh=True), runs("second"), runs()] == [True, False, False, True, True, True]
+    (tmp_path / "made").write_text("tampered")
+    assert [runs(), runs()] == [True, False]
+    monkeypatch.setattr(output, "PACKAGE", ROOT / "report")  # as if the package's code had changed
+    assert runs()
+
+
+def test_a_notebook_is_ours_only_with_our_name_and_code(tmp_path):
+    ours = (ROOT / "notebooks/02_baselines.ipynb").read_text("utf-8")
+
+    def is_ours(name, text):
+        (tmp_path / name).write_text(text, "utf-8")
+        return Notebook(tmp_path / name).is_ours()
+
+    assert is_ours("02_baselines.ipynb", ours.replace("# 2. Baselines", "# Mine"))
+    assert not is_ours("02_baselines.ipynb", ours.replace("study.save()", "np.load('more.npy')"))
+    assert not is_ours("02_baselines-Copy1.ipynb", ours)
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("1 / 0", r"cell 3 \(1 / 0\): ZeroDivisionError"),
+        ("import sys; sys.exit()", "cell 3 .* stopped before its last cell"),
+        ("exit()", "cell 3 .* stopped before its last cell"),
+        ("%nonsense", "cell 3 .*Line magic function `%nonsense` not found"),
+        ("import os; os._exit(1)", "the kernel died"),
+    ],
+)
+def test_a_notebook_that_stops_early_is_named_despite_a_users_own_kernel(tmp_path, monkeypatch, code, said):
     (tmp_path / "kernels/python3").mkdir(parents=True)
     (tmp_path / "kernels/python3/kernel.json").write_text(
         '{"argv": ["false"], "display_name": "", "language": "python"}'
     )
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
-    cells = [nbformat.v4.new_code_cell(source) for source in ("data = None", "pass", "1 / 0")]
+    sources = "data = None", "import os; open('pid', 'w').write(str(os.getpid()))", code, "pass"
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
     cells[0].metadata.tags = ["parameters"]
     nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "07_{mine}.ipynb")
-    kernel = Kernel(tmp_path)
-    with pytest.raises(reidlib.InputError, match=r"07_\{mine\}.ipynb, cell 3 \(1 / 0.*ZeroDivisionError"):
-        kernel.execute(tmp_path / "07_{mine}.ipynb", {"data": "x"})
-    kernel.shutdown_kernel(now=True)
+    with pytest.raises(reidlib.InputError, match=r"07_\{mine\}.ipynb.*" + said):
+        execute(tmp_path / "07_{mine}.ipynb", tmp_path, {"data": "x"})
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
-def test_the_summary_says_which_notebooks_to_run(tmp_path):
-    Record("those").write(tmp_path, "03_other")
-    Record("these").write(tmp_path, "04_fine")
-    with pytest.raises(reidlib.InputError, match="first run 02_absent, 03_other, as") as caught:
-        Findings(tmp_path, "these", ["02_absent"])
-    assert "reidlib report" not in str(caught.value)
+def test_a_notebook_without_parameters_and_a_folder_without_notebooks_are_refused(tmp_path, cli, refusal):
+    assert "has no notebooks" in refusal("report", "--source", tmp_path, "--out", tmp_path / "out")
+    cli("copy", tmp_path)
+    assert "exists" in refusal("copy", tmp_path, "--bare")
+    nbformat.write(nbformat.v4.new_notebook(), tmp_path / "notebooks/50_late.ipynb")
+    assert "50_late.ipynb: no cell is tagged" in refusal("report", "--source", tmp_path, "--out", tmp_path / "out")
 
 
-def document(folder, body):
-    preamble = r"\documentclass{article}\begin{document}"
-    (folder / "report.tex").write_text(f"{preamble}\n{body}\n\\end{{document}}", "utf-8")
-    pdf.build_pdf(folder)
-    return (folder / "report.pdf").stat().st_size
+@needs_tex
+def test_a_missing_package_is_named(tmp_path):
+    (tmp_path / "report.tex").write_text(r"\documentclass{article}\usepackage{absentee}\begin{document}a\end{document}")
+    with pytest.raises(MissingPackageError, match=r"TeX lacks absentee\.sty"):
+        build_pdf(tmp_path)
 
 
 @needs_tex

@@ -1,20 +1,20 @@
-"""One report on the demo: its pages in a real browser, at a desktop's and a phone's width, and its parts."""
+"""The first of the tests' two whole reports, on the demo: its pages in a real browser, at a desktop's and a phone's width, and its parts."""
 
 import contextlib
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import nbformat
 import pytest
 
 from reidlib.commands.main import main
-from reidlib.report.latex.tables import all_tables
-from reidlib.report.results.findings import Findings
-from reidlib.report.study.summary import write_summary
+from reidlib.report.findings import Findings
+from reidlib.report.summary import write_summary
+from reidlib.report.tables import all_tables
 from tests.browser import DESKTOP, PHONE
-from tests.report.reading import needs_tex, results, run_printed_commands
+from tests.examples import ROOT
+from tests.report.reading import results, run_printed_commands, typeset
 
 STUDY_FIGURES = [
     *("baseline", "eucranklist", "kmeanacc", "cdist", "train_subspace", "pqvals", "trainpqvals"),
@@ -52,10 +52,11 @@ def methods(out):
 def test_the_first_screen_has_the_winner_its_chart_and_a_rank_list(browser, out, methods):
     winner = max((m for name, m in methods.items() if "ablation" not in name), key=lambda m: m["mAP"])
     browser.visit(out / "index.html")
-    assert browser.text(".finding").startswith(f"{winner['label']} has the highest mAP: {winner['mAP']:.1%}")
+    assert browser.text(".finding").startswith(
+        f"{winner['label']} has the highest mAP of the 21 methods scored: {winner['mAP']:.1%}"
+    )
     assert browser.each(".list", "getBoundingClientRect().bottom")[-1] < browser.screen[1]
     assert "The winner needs all the queries at once." in browser.text(".finding")
-    assert "optimistic" in browser.text("figcaption")
     assert browser.each(".axis text")[:5] == ["0", "25", "50", "75", "100"]
 
 
@@ -132,18 +133,28 @@ def test_the_whole_study_is_there(out):
     assert all((out / f"figures/{name}.pdf").exists() for name in STUDY_FIGURES)
     assert list(found)[:3] == ["format_version", "data", "versions"]
     assert found["methods"]["rerank"]["settings"]["k1"] == found["methods"]["one-at-a-time"]["settings"]["k1"] == 9
-    assert (len(found["claims"]), found["left_out"], found["warnings"]) == (11, {}, [])
+    assert (len(found["claims"]), found["left_out"], found["not_run"], found["warnings"]) == (11, {}, {}, [])
+    batched = {name for name, method in Findings(out, found["data"]["sha256"]).methods.items() if not method.alone}
+    assert found["few_at_a_time"].keys() == batched > {"auto", "rerank", "centred"}
 
 
-@needs_tex
+def test_the_matchers_stored_score_is_nearly_this_runs(methods):
+    """nbval passes over it."""
+    stored = (ROOT / "notebooks/06_beyond.ipynb").read_text("utf-8")
+    top1, mean_ap = re.search(r"Automatic choice +([\d.]+) \[.*?\]\D+([\d.]+) \[", stored).groups()
+    assert (float(top1), float(mean_ap)) == pytest.approx(
+        (100 * methods["auto"]["rank1"], 100 * methods["auto"]["mAP"]), abs=1
+    )
+
+
 @pytest.mark.parametrize("kept", SECTIONS)
 def test_any_one_notebook_gives_a_paper_with_just_its_section(out, tmp_path, kept):
-    others = shutil.ignore_patterns("tables", "notebooks", *(f"{name}.json" for name in SECTIONS if name != kept))
+    others = shutil.ignore_patterns(
+        "tables", "notebooks", "figures", "*.html", *(f"{name}.json" for name in SECTIONS if name != kept)
+    )
     paper = shutil.copytree(out, tmp_path / "paper", ignore=others)
     findings = Findings(paper, results(out)["data"]["sha256"])
     write_summary(findings, all_tables(findings), paper)
-    subprocess.run(["pdflatex", "-draftmode", "-halt-on-error", "report"], cwd=paper, check=True, input=b"")
-    labels = set(re.findall(r"newlabel\{(.*?)\}", (paper / "report.aux").read_text()))
+    _, labels = typeset(paper)
     assert labels & {*SECTIONS.values()} == {SECTIONS[kept]}
-    assert set(re.findall(r"Reference `(.*?)'", (paper / "report.log").read_text("latin-1"))) <= labels
     assert {f"tab:{table}" for table in findings.rows} <= labels

@@ -1,8 +1,11 @@
 """What a notebook declares, and what the report makes of it."""
 
 import re
+import subprocess
+import sys
 import warnings
 
+import matplotlib as mpl
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -10,12 +13,13 @@ from sklearn.preprocessing import FunctionTransformer
 
 import reidlib
 from reidlib.methods.metrics import METRICS
-from reidlib.report.latex.macros import macros
-from reidlib.report.results.findings import Findings
-from reidlib.report.study import Study, analysis
+from reidlib.report import analysis, figures
+from reidlib.report.findings import Findings
+from reidlib.report.latex import macros
+from reidlib.report.study import Study
+from reidlib.report.tables import all_tables
 from tests.examples import ROOT
-from tests.report.reading import needs_tex
-from tests.report.test_output import document
+from tests.report.reading import document, needs_tex
 
 METHODS = {
     "plain": reidlib.Pipeline(),
@@ -36,12 +40,11 @@ def notebook(tmp_path, small):
 
 
 def findings_of(study):
-    study.save()
     return Findings(study.out, study.record.data_hash, [])
 
 
 def numbers(study):
-    study.score("euclidean", "Euclidean", reidlib.Pipeline())
+    study.score_baseline()
     return macros(findings_of(study))
 
 
@@ -56,7 +59,7 @@ def test_a_notebook_declares_its_table_and_comparisons(notebook):
     study.compare("learnt", "plain", also=[("poor", "plain")])
     findings = findings_of(study)
     assert findings.rows == {"mine": ["learnt", "plain", "poor"]}
-    assert list(findings.tests) == [("plain", "learnt"), ("poor", "learnt"), ("poor", "plain")]
+    assert findings.tested_pairs() == [("plain", "learnt"), ("poor", "learnt"), ("poor", "plain")]
     study.compare("plain", "typo")
     assert "compares 'typo'" in findings_of(study).warnings[0]
 
@@ -90,10 +93,10 @@ def test_a_number_prints_as_declared(notebook):
 @pytest.mark.parametrize(
     "take",
     [
-        lambda study: (study.note(count=2), study.save()),
-        lambda study: (study.note(plain=2), study.save()),
+        lambda study: study.note(count=2),
+        lambda study: study.note(plain=2),
         lambda study: study.show("curve", Figure()),
-        lambda study: (study.score("plain", "Plain", METHODS["learnt"]), study.save()),
+        lambda study: study.score("plain", "Plain", METHODS["learnt"]),
     ],
 )
 def test_another_notebooks_name_is_refused(notebook, tmp_path, take):
@@ -129,25 +132,97 @@ def test_the_first_notebooks_data_and_folder_serve_the_others(notebook, tmp_path
     assert Study("02_baselines").name == "synthetic pedestrians"
 
 
-def test_nothing_of_earlier_data_or_of_an_earlier_run_stays(notebook, tmp_path):
-    for names in (["kept", "dropped"], ["kept"]):
-        study = notebook()
-        for name in names:
-            study.show(name, Figure((1, 1)))
-        study.save()
-    (tmp_path / "figures/mine.png").touch()
-    assert sorted(file.name for file in tmp_path.glob("figures/*")) == ["kept.pdf", "kept.png", "mine.png"]
-    Study("01_data", out=tmp_path, first=True)
-    assert [file.name for file in (*tmp_path.glob("figures/*"), *tmp_path.glob("records/*"))] == ["mine.png"]
-
-
 def test_a_method_that_is_taken_out_again_leaves_no_trace(notebook):
-    study = scored(notebook())
+    study = scored(notebook(table="mine"))
     study.compare(*METHODS)
     study.score("poor", "Poor", None)
     findings = findings_of(study)
-    assert (list(findings.tests), findings.warnings) == ([("learnt", "plain")], [])
+    assert (findings.tested_pairs(), findings.warnings) == ([("learnt", "plain")], [])
     assert "poor" not in findings.methods
+
+
+def test_the_name_of_the_original_setting_is_not_for_another(notebook):
+    with pytest.raises(reidlib.InputError, match="is for the original study's setting"):
+        notebook("04_reranking").score("rerank", "Mine", reidlib.Pipeline(rerank="k-reciprocal", k1=14))
+
+
+def test_a_later_notebook_takes_over_an_earlier_ones_result(notebook, monkeypatch):
+    first = notebook("04_reranking").score_original()
+    monkeypatch.setattr("reidlib.report.study.measured", None)
+    np.testing.assert_array_equal(notebook("05_tuning").score_original().match_ranks, first.match_ranks)
+
+
+def test_everything_starts_from_the_metric(notebook, small):
+    study = notebook(metric="cosine")
+    cosine = reidlib.Pipeline(metric="cosine", rerank="k-reciprocal", k1=9, k2=3).evaluate(small)
+    assert study.score_original().mean_ap == pytest.approx(cosine.mean_ap)
+    assert np.linalg.norm(study.mapped(small.train).features, axis=1) == pytest.approx(1)
+    study.score_baseline()
+    assert "for cosine distance" in findings_of(study).headline()
+
+
+def test_few_at_a_time_gives_a_method_ten_queries_and_the_whole_gallery(notebook, small):
+    sizes = []
+
+    def counting(query, gallery):
+        sizes.append((len(query), len(gallery)))
+        return reidlib.distances(query, gallery) if len(query) > 10 else reidlib.distances(query[:, :2], gallery[:, :2])
+
+    study = notebook()
+    baseline = study.score_baseline()
+    study.score("mine", "Mine", reidlib.Pipeline(rerank=counting))
+    assert sizes == [(60, 180)] * 2 + [(10, 180)] * 6
+    findings = findings_of(study)
+    assert findings.methods["mine"].few.together.mean_ap == pytest.approx(baseline.mean_ap)
+    assert {name: change.verdict for name, change in findings.few_at_a_time.items()} == {"mine": "worse"}
+
+
+def test_a_function_that_serves_only_the_whole_data_keeps_its_score(notebook, small):
+    made_before = reidlib.distances(small.query.features, small.gallery.features)
+    study = notebook()
+    assert study.score("mine", "Mine", reidlib.Pipeline(rerank=lambda *_: made_before)).queries == 60
+    assert "could not be scored with 10 queries at a time" in study.record.warnings[0]
+
+
+def test_the_users_methods_come_first_and_are_in_every_table(notebook):
+    ours = notebook("06_beyond", table="beyond")
+    ours.census()
+    ours.score_baseline()
+    ours.score("xqda", "XQDA", METHODS["learnt"])
+    ours.save()
+    mine = notebook()
+    mine.score("poor", "Poor", reidlib.Pipeline(metric=METHODS["poor"].metric, rerank="nfc"))
+    findings = findings_of(mine)
+    assert findings.headline().startswith("Poor has an mAP of")
+    assert list(findings.rows.items()) == [("own", ["euclidean", "poor"]), ("beyond", ["euclidean", "xqda"])]
+    tables = all_tables(findings)
+    assert [tables[name].rows[0][0] for name in ("own_camera", "few", "ap_kinds", "complexity")] == ["Poor"] * 4
+
+
+def test_a_query_is_picked_by_row_or_by_file(small):
+    query = reidlib.Split(small.query.features, small.query.ids, files=[f"q/{row}.jpg" for row in range(60)])
+    scores = reidlib.Pipeline().evaluate(small)
+    assert [analysis.query_row(query, scores, picked) for picked in (7, np.int64(7), "7.jpg", "q/7.jpg")] == [7] * 4
+    for picked in (60, -1, "absent.jpg"):
+        with pytest.raises(reidlib.InputError, match="from 0 to 59"):
+            analysis.query_row(query, scores, picked)
+
+
+@pytest.mark.parametrize("rank", [1, 7, 20, 500])
+def test_curves_go_to_any_rank_and_leave_matplotlibs_settings_alone(small, tmp_path, rank):
+    mpl.rcdefaults()
+    scores = reidlib.Pipeline().evaluate(small)
+    figure = figures.top_k_curves({"_mine": scores, "$x": scores}, rank)
+    figure.savefig(tmp_path / "cmc.pdf")
+    np.testing.assert_allclose(figure.axes[0].lines[0].get_ydata(), 100 * scores.cmc(rank))
+    assert len(figure.axes[0].get_legend().texts) == 2
+    assert b"/Type3" not in (tmp_path / "cmc.pdf").read_bytes()
+    assert mpl.rcParams["pdf.fonttype"] == 3
+
+
+def test_figures_need_no_notebook():
+    script = "import sys, reidlib.report.figures; print({'IPython', 'reidlib.report.study'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
 def test_the_census_counts_one_pool_once(small, tmp_path):

@@ -1,17 +1,25 @@
 """The study's figures. Each function returns a matplotlib `Figure` at the size at which it is printed."""
 
-from reidlib.report.figures.errors import by_group, camera_pairs, distance_distributions, open_set_curves
-from reidlib.report.figures.features import covariance, matrix, points, three_people
-from reidlib.report.figures.plots import (
+from reidlib.report.figures.charts import (
     accuracy_against_time,
+    by_group,
+    calibration,
+    camera_pairs,
     cluster_sweep,
+    covariance,
+    distance_distributions,
     heat_maps,
     lambda_curves,
+    matrix,
+    open_set_curves,
+    points,
     ranking,
+    three_people,
     top_k_curves,
     whitening_curve,
 )
 from reidlib.report.figures.ranklists import (
+    changed_lists,
     fixed_queries,
     gallery_images,
     rank_lists,
@@ -22,7 +30,9 @@ from reidlib.report.figures.ranklists import (
 __all__ = [
     "accuracy_against_time",
     "by_group",
+    "calibration",
     "camera_pairs",
+    "changed_lists",
     "cluster_sweep",
     "covariance",
     "distance_distributions",

@@ -1,13 +1,15 @@
 """Figures of ranked images: photographs where there are any, else tiles labelled with identity and camera."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from scipy.sparse import csr_array
 
 from reidlib.checks.arrays import Array, shuffled
 from reidlib.checks.limits import checked_sizes
@@ -16,10 +18,13 @@ from reidlib.core.reranking import averaged, list_length, reciprocal_codes
 from reidlib.core.scores import Scores
 from reidlib.core.scoring import Relevance
 from reidlib.engine.neighbours import Graph, summing_to_one
+from reidlib.methods import metrics
 from reidlib.methods.method import Pool
 from reidlib.methods.pipeline import Pipeline
-from reidlib.report.study import Study
-from reidlib.report.style import BLUE, COLUMN, GREY, ORANGE, PAGE, described, plain
+from reidlib.report.figures.style import BLUE, COLUMN, GREY, ORANGE, PAGE, described, plain
+
+if TYPE_CHECKING:
+    from reidlib.report.study import Study
 
 TALL, WIDE, GAP = 2.1, 0.86, 0.4  # an image's height and width, and the space after a query, in steps along a list
 LISTED = 10
@@ -45,6 +50,17 @@ def fixed_queries(before: Scores, after: Scores) -> Array:
     return fixed[np.argsort((before.per_query() - after.per_query())[fixed], kind="stable")]
 
 
+def changed_lists(study: Study, before: Scores, after: Scores, each: int = 2) -> Figure | None:
+    """The rank lists, before and after, of the queries that are rescued or broken most. None if there are none."""
+    changed = {"Rescued": fixed_queries(before, after)[:each], "Broken": fixed_queries(after, before)[:each]}
+    rows, captions = [], []
+    for kind, queries in changed.items():
+        for query in queries:
+            rows += [(query, before), (query, after)]
+            captions += [f"{kind}: before", f"{kind}: after"]
+    return rank_lists(study, rows, captions, across=2) if rows else None
+
+
 def rank_lists(
     study: Study, rows: Sequence[tuple[int, Scores]], captions: Sequence[str] = (), across: int = 1
 ) -> Figure:
@@ -53,20 +69,20 @@ def rank_lists(
     return described(axes, "Queries, each with its ten nearest gallery images, marked right or wrong")
 
 
-def reranking_explained(study: Study, query: int, before: Scores, after: Scores, codes: Pipeline | csr_array) -> Figure:
-    """One query's old and new order, and the `codes` that a k-reciprocal pipeline gives it and its first results."""
-    if isinstance(codes, Pipeline):
-        space = Pool.of(study.query, study.gallery).space()
-        k1, k2 = checked_sizes(codes.k1, codes.k2, space.size)
-        graph = Graph(space, list_length(k1, k2))
-        codes = averaged(graph, reciprocal_codes(graph, k1), k2)
+def reranking_explained(study: Study, query: int, before: Scores, after: Scores, codes: Pipeline) -> Figure:
+    """One query's old and new order, and the codes that the k-reciprocal pipeline `codes` gives its first results."""
+    pool = Pool.of(study.query, study.gallery, study.train)
+    space = pool.moved_to(metrics.mapped(codes.metric, pool)).space()
+    k1, k2 = checked_sizes(codes.k1, codes.k2, space.size)
+    graph = Graph(space, list_length(k1, k2))
+    every_code = averaged(graph, reciprocal_codes(graph, k1), k2)
     old, new = _listed(study, query, before), _listed(study, query, after)
     lines = {"Before": old, "After re-ranking": new}
     owners = {query: "the query", new[1]: "the new first result"}
     for place, image in enumerate(old):
         owners.setdefault(image, f"old result {place}")
     for image, name in list(owners.items())[:4]:
-        own, code = summing_to_one(codes[[query, image]]).toarray()
+        own, code = summing_to_one(every_code[[query, image]]).toarray()
         overlap = "" if image == query else f": overlap {np.minimum(own, code).sum():.2f}"
         members = [member for member in np.argsort(-code, kind="stable") if code[member] and member != image]
         lines[f"Code of {name}{overlap}"] = [image, *members[:LISTED]]

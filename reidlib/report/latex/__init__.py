@@ -1,1 +1,0 @@
-"""Records rendered as tables and macros, and the PDF built from those."""

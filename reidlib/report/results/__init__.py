@@ -1,1 +1,0 @@
-"""What the notebooks recorded, and what follows from it: verdicts, the headline, and the claims."""

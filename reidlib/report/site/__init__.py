@@ -1,1 +1,0 @@
-"""The report's web pages, which are static and need no network."""
