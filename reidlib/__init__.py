@@ -7,7 +7,8 @@ Data flows one way, from features to distances to scores:
   `tune` chooses `rerank`'s settings, and `GalleryIndex` answers queries one at a time.
 - `identify` names queries from a gallery of known individuals.
 - Without labels, `cluster` groups images, and `jaccard` feeds DBSCAN.
-- `evaluate` gives `Scores`, and `compare` tests whether they differ. `compare_runs` makes a paper's main table.
+- `evaluate` gives `Scores`, under any benchmark's protocol, and `compare` tests whether they differ.
+  `compare_runs` makes a paper's main table.
 
 `reidlib.compat` has torchreid's functions, and `reidlib.report.study.Study` is what a notebook of the study calls.
 
@@ -52,7 +53,7 @@ if TYPE_CHECKING:
     from reidlib.core.metrics import Mahalanobis
     from reidlib.methods.xqda import XQDA
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "XQDA",

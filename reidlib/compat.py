@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reidlib.checks.arrays import Array, as_count, as_matrix, as_share
+from reidlib.checks.arrays import Array, as_count, as_matrix
 from reidlib.checks.audit import Audit, pool_given_twice
 from reidlib.checks.errors import InputError
-from reidlib.checks.limits import checked_sizes
 from reidlib.core.data import labelled_splits
 from reidlib.core.distances import distances
 from reidlib.core.reranking import rerank, reranked
@@ -99,8 +98,8 @@ def _from_distances(
         raise InputError("only_local needs local_distmat")
     if space.queries > 1 and np.array_equal(across, among_queries) and np.array_equal(across, among_gallery):
         pool_given_twice(Audit(as_given))
-    settings = *checked_sizes(k1, k2, space.size), as_share(lambda_value, "lambda")
-    result = stacked(lambda: reranked(space, *settings), space.queries, across.shape[1], "reidlib.rerank_blocks")
+    shape = space.queries, across.shape[1]
+    result = stacked(lambda: reranked(space, k1, k2, lambda_value), *shape, "reidlib.rerank_blocks")
     if space.has_infinity:
         result[np.isinf(space.parts[0][1])] = np.inf
     return result

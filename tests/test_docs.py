@@ -1,4 +1,4 @@
-"""The docs' examples run. The one in own-method.md needs a whole report, so it is in report/test_run.py."""
+"""The docs' examples run. The one in report.md needs a whole report, so it is in report/test_run.py."""
 
 import argparse
 import doctest
@@ -12,6 +12,7 @@ import pytest
 
 import reidlib
 from reidlib.commands.main import _parser
+from reidlib.core.data import columns_of
 from reidlib.report.study import Study
 from tests import api_page
 from tests.examples import ROOT, blocks
@@ -39,13 +40,13 @@ def test_the_export_from_pytorch():
     torch = pytest.importorskip("torch", reason="the embed extra is not installed")
     data = reidlib.demo()
     loaders = {
-        f"{name}_loader": torch.utils.data.DataLoader(list(zip(*vars(split).values(), strict=True)), 64)
+        f"{name}_loader": torch.utils.data.DataLoader(list(zip(*columns_of(split).values(), strict=True)), 64)
         for name, split in (("query", data.query), ("gallery", data.gallery), ("train", data.train))
     }
     exec(blocks("docs/your-features.md", "python")[0], {"model": torch.nn.Identity(), "device": "cpu", **loaders})
     exported = reidlib.load("features.npz")
     assert not exported.synthetic
-    for field, array in vars(data.gallery).items():
+    for field, array in columns_of(data.gallery).items():
         np.testing.assert_array_equal(getattr(exported.gallery, field), array)
 
 
@@ -55,7 +56,7 @@ def test_commands_parse_and_the_quick_ones_run(page, cli):
         if line.startswith("reidlib "):
             arguments = shlex.split(line, comments=True)[1:]
             assert _parser().parse_args(arguments).run
-            if "known" in arguments:  # a folder of photographs, which embed/test_embed.py has
+            if {"known", "--benchmark"} & {*arguments}:  # folders of photographs, which tests/catalogue has
                 continue
             if arguments[0] in ("evaluate", "compare", "copy") or arguments[:2] == ["cluster", "features.npz"]:
                 assert cli(*arguments)[0] == 0, line
