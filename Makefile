@@ -1,5 +1,5 @@
 # make report [DATA=features] [IMAGES=photos] [OUT=folder]
-# make reproduce [MODEL=name] [PHOTOS=folder] [PROTOCOL=file] [OUT=folder]
+# make reproduce [MODEL=name] [PHOTOS=folder] [PROTOCOL=file] [DEVICE=name] [OUT=folder]
 # Also test, lab, lint, bench, notebooks and docs.
 PYTHON ?= python3
 OUT = build
@@ -9,17 +9,18 @@ BIN = $(if $(VENV),$(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)/)
 READY = $(if $(VENV),$(VENV)/.ready)
 
 # Paths travel in the environment, unexpanded, so that no character in them means anything to make or the shell.
-unexport DATA IMAGES OUT MODEL PHOTOS PROTOCOL RECIPE
+unexport DATA IMAGES OUT MODEL PHOTOS PROTOCOL DEVICE RECIPE
 export REPORT_DATA := $(value DATA)
 export REPORT_IMAGES := $(value IMAGES)
 export REPORT_OUT := $(value OUT)
 export REPRODUCE_MODEL := $(value MODEL)
 export REPRODUCE_PHOTOS := $(value PHOTOS)
 export REPRODUCE_PROTOCOL := $(value PROTOCOL)
+export REPRODUCE_DEVICE := $(value DEVICE)
 export REPRODUCE_RECIPE := $(value RECIPE)
 REPRODUCE = training/reproduce.py --out="$$REPORT_OUT" $${REPRODUCE_MODEL:+--model="$$REPRODUCE_MODEL"} \
 	$${REPRODUCE_PHOTOS:+--photos="$$REPRODUCE_PHOTOS"} $${REPRODUCE_PROTOCOL:+--protocol="$$REPRODUCE_PROTOCOL"} \
-	$${REPRODUCE_RECIPE:+--recipe="$$REPRODUCE_RECIPE"}
+	$${REPRODUCE_DEVICE:+--device="$$REPRODUCE_DEVICE"} $${REPRODUCE_RECIPE:+--recipe="$$REPRODUCE_RECIPE"}
 CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("reidlib needs Python 3.11 or later: set PYTHON=")'
 
 .PHONY: reproduce cuhk03 sample screenshot report test lab lint bench bench-pages bench-report notebooks docs

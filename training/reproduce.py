@@ -12,17 +12,23 @@ import subprocess
 import sys
 import tomllib
 from fnmatch import fnmatch
-from importlib.util import find_spec
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).parents[1]
-EXTRA = ("huggingface_hub", "pillow_heif", "timm", "torch")  # the modules of the embed extra
+PYTORCH_GB = 5 if sys.platform == "linux" else 1  # on Linux it brings NVIDIA's libraries
+NO_CONNECTION = re.compile(r"connection broken|NewConnectionError|ConnectionError|Read timed out", re.IGNORECASE)
 NOTICE = """\
 This fine-tunes {model} on CUHK03's photographs, and builds the report from its features.
 Training takes {takes}. The report takes a few minutes more.
+It installs PyTorch and timm if they are missing: about {gigabytes} GB. A PyTorch that you install first is kept,
+and its build for CPUs alone is far smaller. A GPU is used if there is one; DEVICE=cpu or DEVICE=cuda:1 chooses.
 You can stop it at any time: the same command goes on from there.
 CUHK03 is for research use only. Credit Li, Zhao, Xiao and Wang, "DeepReID", CVPR 2014, who made and labelled it,
 and Zhong, Zheng, Cao and Li, CVPR 2017, for the protocol. The report shows photographs, so that holds for it too."""
+
+Source = dict[str, Any]  # a table of the recipe: url, commit and paths
 
 
 def git_hash(path: Path) -> str | None:
@@ -38,19 +44,48 @@ def git_hash(path: Path) -> str | None:
     return hashlib.sha1(b"%s %d\0%s" % (kind, len(content), content)).hexdigest()
 
 
-def differing(folder: Path, source: dict) -> list[str]:
+def differing(folder: Path, source: Source) -> list[str]:
     return [path for path, pinned in source["paths"].items() if git_hash(folder / path) != pinned]
 
 
-def quietly(command: list, failure: str) -> None:
-    """Run it, and if it fails, end with one line."""
+def quietly(command: list[str | Path], failure: str) -> None:
+    """Run git, and if it fails, end with one line."""
     done = subprocess.run(command, capture_output=True, errors="replace", env=os.environ | {"GIT_TERMINAL_PROMPT": "0"})
     if done.returncode:
         reason = re.search(r"^(?:fatal|error): (.*)", done.stderr, re.MULTILINE | re.IGNORECASE)
         sys.exit(f"reproduce: {failure}" + (f" ({reason[1]})" if reason else ""))
 
 
-def fetch(source: dict, folder: Path, variable: str) -> None:
+def installed(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return None
+
+
+def install(pins: dict[str, str]) -> None:
+    """The missing packages, at their pinned versions."""
+    missing = {package: f"{package}=={pinned}" for package, pinned in pins.items() if not installed(package)}
+    if not missing:
+        return
+    if "torchvision" in missing and installed("torch"):  # each torchvision goes with one PyTorch, so pip picks it
+        missing["torchvision"] = "torchvision"
+    size = f" (about {PYTORCH_GB} GB)" if "torch" in missing else ""
+    if size and shutil.disk_usage(sys.prefix).free < PYTORCH_GB * 1e9:
+        sys.exit(f"reproduce: {sys.prefix} has no room for PyTorch{size}; free some, or install its build for CPUs")
+    print(f"Installing {', '.join(missing.values())}{size} in {sys.prefix}", flush=True)
+    kept = [f"{package}=={installed(package)}" for package in pins if package not in missing]
+    pip = [sys.executable, "-m", "pip", "install", "--constraint", ROOT / "requirements.txt", *missing.values(), *kept]
+    done = subprocess.run(pip, stderr=subprocess.PIPE, errors="replace")  # its progress shows
+    if done.returncode:
+        lines = done.stderr.strip().splitlines() or [f"pip ended with status {done.returncode}"]
+        reason = next((line for line in lines if line.lower().startswith("error")), lines[-1])
+        if NO_CONNECTION.search(done.stderr):
+            reason = "the package index cannot be reached; are you offline?"
+        sys.exit(f"reproduce: cannot install the embed extra: {reason}")
+
+
+def fetch(source: Source, folder: Path, variable: str) -> None:
     """Only the pinned paths of the pinned commit, as the repositories also hold large files that are not needed."""
     if not differing(folder, source):
         return
@@ -80,6 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stage", choices=["fetch", "build"])
     parser.add_argument("--model")
+    parser.add_argument("--device")
     for flag in ("--photos", "--protocol"):
         parser.add_argument(flag, type=Path, help="a copy that is already there")
     parser.add_argument("--out", type=Path, default="build")
@@ -99,7 +135,7 @@ def main() -> None:
             sys.exit(f"reproduce: PHOTOS={options.photos} is no folder")
         if options.protocol and not protocol.is_file():
             sys.exit(f"reproduce: PROTOCOL={options.protocol} is no file")
-        print(NOTICE.format(model=model, takes=training["takes"]), flush=True)
+        print(NOTICE.format(model=model, takes=training["takes"], gigabytes=PYTORCH_GB), flush=True)
         if not options.protocol:
             fetch(recipe["protocol"], work / "protocol", "PROTOCOL")
         if not options.photos:
@@ -112,10 +148,7 @@ def main() -> None:
                 print(f"Warning: {copy} is not the pinned copy, so the scores will differ from the published ones.")
         return
 
-    if not all(map(find_spec, EXTRA)):
-        print("Installing the embed extra, with PyTorch", flush=True)
-        pip = [sys.executable, "-m", "pip", "install", "--constraint", ROOT / "requirements.txt"]
-        quietly([*pip, "--editable", f"{ROOT}[embed]"], "cannot install the embed extra; are you offline?")
+    install(recipe["packages"])
     # Features are reused only if they were made from the same things.
     sizes = sorted((str(file.relative_to(photos)), file.stat().st_size) for file in photos.glob("[!.]*/**/*.*"))
     made_from = repr([model, training["flags"], git_hash(protocol), git_hash(photos), sizes])
@@ -125,7 +158,8 @@ def main() -> None:
         print(f"Training is done: {features}", flush=True)
     else:
         flags = f"--model={model}", "--fine-tune", "--force", *training["flags"]
-        reidlib("embed", photos, "--protocol", protocol, "--out", features, *flags)
+        device = [f"--device={options.device}"] if options.device else []
+        reidlib("embed", photos, "--protocol", protocol, "--out", features, *flags, *device)
     reidlib("report", features, "--images", photos, f"--out={options.out}")
 
 

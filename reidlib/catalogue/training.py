@@ -7,22 +7,24 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from pandas import DataFrame
+from sklearn.metrics import pairwise_distances_argmin_min
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 from torchvision.transforms import v2
 
 from reidlib.catalogue.features import Source, read_ahead, sources_of
-from reidlib.catalogue.networks import Individual, Network
+from reidlib.catalogue.networks import Individual, Network, is_from_first_release
 from reidlib.catalogue.photos import open_photo
 from reidlib.catalogue.timm_models import Embedder, as_batch
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, reading
 from reidlib.checks.files import hash_of, key_of, replacing
-from reidlib.checks.labels import as_ids, is_junk, shared_codes
+from reidlib.checks.labels import JUNK, as_ids, is_junk, shared_codes
 from reidlib.checks.limits import require_memory
 from reidlib.engine.threads import progress, say
 from reidlib.formats.containers import contents
@@ -36,6 +38,7 @@ SMOOTHING = 0.1
 TEMPERATURE = 0.07
 ERASED_TO = (124, 116, 104)  # ImageNet's mean colour
 SECONDS_BETWEEN_CHECKPOINTS = 30
+SAME_FEATURES = 1e-3  # as a share of their length
 HASH_LENGTH = 16  # of a name or a photograph, as the weights record it
 SMALL_NUMBER = re.compile(r"\d{1,5}")  # a longer one is a tag, which no other individual has
 
@@ -148,7 +151,7 @@ def _partner_loss(features: Tensor) -> Tensor:
 # Whom the weights have seen
 
 
-def seen_by(trained_on: tuple[Individual, ...], photos: DataFrame, keys: list[str]) -> Array:
+def seen_by(trained_on: list[Individual], photos: DataFrame, keys: list[str]) -> Array:
     """Marks every photograph of a trained individual, who is known again by any one photograph, or else by name."""
     ids = as_ids(photos.ids, "ids")
     names = _hashed_names(photos)
@@ -167,19 +170,36 @@ def seen_by(trained_on: tuple[Individual, ...], photos: DataFrame, keys: list[st
     return is_trained | is_named | (np.isin(people, people[is_trained]) & ~is_junk(ids))
 
 
-def trained_before(network: Network, photos: DataFrame) -> tuple[Individual, ...] | None:
-    """For the first release's weights, which record nobody: the training set of the feature file saved with them.
+class OldTraining(NamedTuple):
+    features: Array
+    ids: Array
+    has_own_split: bool
 
-    That has only names, so it will do only if they are all here, and nobody can have been renamed.
-    """
+
+def old_training_set(network: Network) -> OldTraining | None:
+    """The first release's weights record nobody, but it saved their training set in a feature file beside them."""
     with suppress(InputError, KeyError, ValueError):
         stored = contents(Path(network.record["file"]).with_suffix(".npz"))
         (record,) = json.loads(stored["made_by"].read().item())
-        ids = as_ids(stored["train_ids"].read(), "ids")
-        names = {_hashed(name) for name in ids[~is_junk(ids)].tolist()}
-        if record["sha256"] == network.record["sha256"] and names <= set(_hashed_names(photos)):
-            return tuple(Individual(name, photos=[]) for name in names)
+        is_alike = all(record.get(key) == network.record.get(key) for key in ("sha256", "size", "mirror"))
+        if is_alike and is_from_first_release(record):
+            ids = as_ids(stored["train_ids"].read(), "ids")
+            features = stored["train_features"].read()
+            return OldTraining(features[~is_junk(ids)], ids[~is_junk(ids)], has_own_split="query_cameras" in stored)
     return None
+
+
+def individuals_of(training: OldTraining, features: Array, keys: list[str]) -> list[Individual]:
+    """Those of an `old_training_set`. A photograph with these `keys` was in it if it has the same features."""
+    nearest, distances = pairwise_distances_argmin_min(features.astype(float), training.features.astype(float))
+    is_same = distances < SAME_FEATURES * np.linalg.norm(features, axis=1)
+    return [
+        Individual(
+            _hashed(label, training.has_own_split),
+            [keys[row][:HASH_LENGTH] for row in np.flatnonzero(is_same & (training.ids[nearest] == label))],
+        )
+        for label in np.unique(training.ids).tolist()
+    ]
 
 
 def _individuals(photos: DataFrame, keys: list[str]) -> list[Individual]:
@@ -191,13 +211,13 @@ def _individuals(photos: DataFrame, keys: list[str]) -> list[Individual]:
 
 
 def _hashed_names(photos: DataFrame) -> list[str]:
-    """Empty for a label that tells nothing: junk, or a mere number of a data set that numbers its own individuals."""
-    ids = as_ids(photos.ids, "ids")
-    hashed = {label: _hashed(label) for label in set(ids[~is_junk(ids)].tolist())}
-    if photos.attrs.get("has_own_split"):
-        hashed = {label: name for label, name in hashed.items() if not SMALL_NUMBER.fullmatch(str(label))}
-    return [hashed.get(label, "") for label in ids.tolist()]
+    ids = as_ids(photos.ids, "ids").tolist()
+    hashed = {label: _hashed(label, photos.attrs["has_own_split"]) for label in set(ids)}
+    return [hashed[label] for label in ids]
 
 
-def _hashed(label: str | int) -> str:
+def _hashed(label: str | int, has_own_split: bool) -> str:
+    """Empty for a label that tells nothing: junk, or a mere number in a data set that numbers its own individuals."""
+    if str(label) == str(JUNK) or (has_own_split and SMALL_NUMBER.fullmatch(str(label))):
+        return ""
     return key_of("individual", str(label).casefold())[:HASH_LENGTH]

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reidlib.catalogue.cache import Cache
-from reidlib.catalogue.features import features_of, open_networks, sources_of
+from reidlib.catalogue.features import Embedded, features_of, open_networks, sources_of
 from reidlib.catalogue.networks import (
     DEFAULT_MODEL,
-    Individual,
     Network,
     Record,
     Request,
@@ -170,7 +169,7 @@ def embedded(source: Path, options: Namespace, photos: DataFrame, networks: list
     """The arrays of a native feature file."""
     from reidlib.catalogue.folders import census
 
-    trained_on = _trained_on(networks, photos, options, for_scores)
+    could_have_seen_all = _could_have_seen_all(networks, photos, options, for_scores)
     say(f"Embedding {source} with", _described([network.record for network in networks]))
     cache = vars(options).setdefault("cache", Cache())  # one for all the folders of a command
     folder = source if source.is_dir() else None
@@ -184,39 +183,41 @@ def embedded(source: Path, options: Namespace, photos: DataFrame, networks: list
     if any(found.days):
         typed = photos.get("dates", [""] * len(photos))
         columns["dates"] = as_text([date or day for date, day in zip(typed, found.days, strict=True)])
-    if trained_on is None:
+    if could_have_seen_all:
         columns["seen"] = ~is_junk(as_ids(photos.ids, "ids"))
-    elif trained_on:
-        from reidlib.catalogue.training import seen_by
-
-        columns["seen"] = seen_by(trained_on, photos, found.keys)
+    elif any(network.trained_on != () for network in networks):
+        columns["seen"] = _seen(networks, photos, found)
     records = [network.record for network in networks]
     counted = [record if is_from_first_release(record) else record | {"repaired": found.repaired} for record in records]
     return _arrays(photos, counted, **columns)
 
 
-def _trained_on(
-    networks: list[Network], photos: DataFrame, options: Namespace, for_scores: bool
-) -> tuple[Individual, ...] | None:
-    """Everybody whom these networks were fine-tuned on. None if that could be any of these individuals."""
-    individuals: tuple[Individual, ...] = ()
-    for network in networks:
-        known = network.trained_on
-        if known is None:
-            from reidlib.catalogue.training import trained_before
+def _could_have_seen_all(networks: list[Network], photos: DataFrame, options: Namespace, for_scores: bool) -> bool:
+    """Whether old fine-tuned weights leave no way to tell which of these individuals they were trained on."""
+    old = [network for network in networks if network.trained_on is None]
+    # A data set with a split of its own was always fine-tuned on its training set alone.
+    if not old or options.as_given or photos.attrs["has_own_split"] or is_junk(as_ids(photos.ids, "ids")).all():
+        return False
+    from reidlib.catalogue.training import old_training_set
 
-            known = trained_before(network, photos)
-        # A data set with a split of its own was always fine-tuned on its training set alone.
-        could_be_seen = not photos.attrs.get("has_own_split") and not is_junk(as_ids(photos.ids, "ids")).all()
-        if known is None and could_be_seen and not options.as_given:
-            doubt = f"{network.record['file']} does not record whom it was trained on, as it is from an earlier reidlib"
-            way_out = "fine-tune again, or pass --as-given if it saw none of these individuals"
-            if for_scores:
-                raise InputError(f"{doubt}, so a score could be flattered; {way_out}")
-            say(f"{doubt}, so no score or estimate will use these individuals; {way_out}.")
-            return None
-        individuals += known or ()
-    return individuals
+    if len(networks) == 1 and old_training_set(old[0]):
+        return False
+    doubt = f"{old[0].record['file']} does not record whom it was trained on, as it began in an earlier reidlib"
+    way_out = "put back the .npz that was saved beside it, fine-tune again, or pass --as-given if it saw none of these"
+    if for_scores:
+        raise InputError(f"{doubt}, so a score could be flattered; {way_out}")
+    say(f"{doubt}, so every individual here counts as seen; {way_out}.")
+    return True
+
+
+def _seen(networks: list[Network], photos: DataFrame, found: Embedded) -> Array:
+    from reidlib.catalogue.training import individuals_of, old_training_set, seen_by
+
+    individuals = [individual for network in networks for individual in network.trained_on or ()]
+    old = len(networks) == 1 and networks[0].trained_on is None and old_training_set(networks[0])
+    if old:
+        individuals = individuals_of(old, found.features, found.keys)
+    return seen_by(individuals, photos, found.keys)
 
 
 def _arrays(photos: DataFrame, made_by: list[Record], **made: Array) -> Arrays:

@@ -80,9 +80,15 @@ def test_weights_give_the_same_features_and_whom_they_saw_is_found_or_doubted(cl
     assert set(new["ids"][new["seen"]]) == set(old["train_ids"])
 
     Path("known", old["train_ids"][0]).rename("known/Zed")
+    assert cli(*command)[0] == 0
+    renamed = np.load("new.npz")
+    assert set(renamed["ids"][renamed["seen"]]) == {*old["train_ids"], "Zed"} - {old["train_ids"][0]}
+    assert cli("search", "known", "known/Zed", *weights, "--names", "names.csv")[0] == 0
+
+    Path("tuned.npz").unlink()
     status, _, err = cli("evaluate", "known", *weights)
     assert (status, "does not record whom it was trained on" in err) == (1, True)
     assert cli("evaluate", "known", *weights, "--as-given")[0] == 0
-    assert cli("search", "known", "known/Zed", *weights, "--names", "names.csv")[0] == 0
+    assert cli("search", "known", "known/Zed", *weights)[0] == 0
     assert cli(*command)[0] == 0
     assert np.load("new.npz")["seen"].all()

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from scipy.io import savemat
 
 from reidlib.core.synthetic import drawn_pedestrians
 from tests.examples import ROOT
+from training import reproduce
 from training.reproduce import git_hash
 
 pytestmark = pytest.mark.skipif(not (shutil.which("git") and shutil.which("make")), reason="git or make is missing")
@@ -22,6 +24,7 @@ pytestmark = pytest.mark.skipif(not (shutil.which("git") and shutil.which("make"
 PEOPLE, SHOTS = 12, 8
 RECIPE = """
 default_model = "resnet18"
+packages = {{}}
 [photos]
 url = "{0[url]}"
 commit = "{0[HEAD]}"
@@ -31,7 +34,7 @@ url = "{1[url]}"
 commit = "{1[HEAD]}"
 paths = {{ "data/split.mat" = "{1[data/split.mat]}" }}
 [training."*"]
-flags = ["--size", "64x24", "--steps", "2"]
+flags = ["--size", "32x16", "--steps", "2"]
 takes = "a moment"
 """
 
@@ -98,9 +101,11 @@ def make(tmp_path, public):
 def test_from_nothing_to_a_report_with_photographs_and_again_offline(tmp_path, public, make):
     pytest.importorskip("timm", reason="the embed extra is not installed")
     out = tmp_path / "my $out"
-    status, said, errors = make("reproduce")
+    assert "cannot use the device 'cuda:99'" in make("reproduce", DEVICE="cuda:99")[2][-1]
+    shutil.rmtree(out)
+    status, said, errors = make("reproduce", DEVICE="cpu")
     assert status == 0, errors
-    assert said.index("takes a moment") < said.index("research use") < said.index("Fetching")
+    assert said.index("takes a moment") < said.index(" GB") < said.index("research use") < said.index("Fetching")
     results = json.loads((out / "results.json").read_bytes())
     assert (results["data"]["name"], results["notes"]["train_images"]) == ("cuhk03-resnet18", 48)
     assert results["notes"]["has_pictures"]
@@ -142,6 +147,55 @@ def test_other_contents_than_were_pinned_are_refused(public, make):
     status, _, (line,) = make("reproduce")
     assert status
     assert "labeled/val is not what was pinned" in line
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Runs `install` beside these versions, with a stand-in for pip. Returns what it asked pip for."""
+
+    def run(present, complaint="", free=1e12):
+        asked = []
+
+        def pip(command, **_):
+            asked.extend(command[6:])
+            return subprocess.CompletedProcess(command, int(bool(complaint)), stderr=complaint)
+
+        monkeypatch.setattr(reproduce, "installed", present.get)
+        monkeypatch.setattr(subprocess, "run", pip)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+        reproduce.install({"timm": "1", "torch": "2", "torchvision": "3"})
+        return asked
+
+    return run
+
+
+def test_the_install_is_pinned_and_announced_and_keeps_the_users_pytorch(install, capsys):
+    assert install({}) == ["timm==1", "torch==2", "torchvision==3"]
+    assert "GB)" in capsys.readouterr().out
+    assert install({"torch": "2.11"}) == ["timm==1", "torchvision", "torch==2.11"]
+    assert install({"timm": "7", "torch": "8", "torchvision": "9"}) == []
+    with pytest.raises(SystemExit, match="no room for PyTorch"):
+        install({}, free=1e8)
+    pins = tomllib.loads((ROOT / "training/reproduce.toml").read_text())["packages"]
+    extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["embed"]
+    assert set(pins) == {requirement.split(">")[0] for requirement in extra}
+
+
+@pytest.mark.parametrize(
+    ("complaint", "reason"),
+    [
+        ("ERROR: Could not install packages: [Errno 28] No space left on device\n[notice] A new pip", "No space left"),
+        ("python: No module named pip", "No module named pip"),
+        (
+            "WARNING: Retrying after connection broken by 'NewConnectionError'\nERROR: No matching distribution",
+            "offline",
+        ),
+    ],
+)
+def test_a_failed_install_gives_its_own_reason(install, complaint, reason):
+    with pytest.raises(SystemExit, match=reason) as stop:
+        install({}, complaint)
+    assert ("offline" in str(stop.value)) == (reason == "offline")
 
 
 def test_the_pinned_protocol_is_the_one_that_the_expected_scores_used(shared):
