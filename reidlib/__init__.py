@@ -24,7 +24,6 @@ The examples throughout assume `import reidlib`, and this small synthetic data s
 (200, 0)
 """
 
-from pkgutil import resolve_name as _resolve
 from typing import TYPE_CHECKING
 
 from reidlib import compat
@@ -94,8 +93,14 @@ __all__ = [
 
 def __getattr__(name: str) -> type:
     """The two classes that need scikit-learn, which a training script should not have to import."""
-    if name in ("Mahalanobis", "XQDA"):
-        return _resolve("reidlib.methods.xqda:XQDA" if name == "XQDA" else "reidlib.core.metrics:Mahalanobis")
+    if name == "Mahalanobis":
+        from reidlib.core.metrics import Mahalanobis
+
+        return Mahalanobis
+    if name == "XQDA":
+        from reidlib.methods.xqda import XQDA
+
+        return XQDA
     raise AttributeError(f"module 'reidlib' has no attribute {name!r}")
 
 

@@ -9,7 +9,9 @@ from pathlib import Path
 import nbformat
 import pytest
 from packaging.requirements import Requirement
+from threadpoolctl import threadpool_limits
 
+import reidlib
 from reidlib.report.notebooks import PATTERNS
 
 ROOT = Path(__file__).parents[1]
@@ -75,3 +77,24 @@ def test_a_folder_imports_only_from_those_before_it(layer):
     imported = set(re.findall(r"^ *(?:from|import) reidlib\.(\w+)", source, re.MULTILINE))
     assert layer in imported
     assert imported <= {*LAYERS[: LAYERS.index(layer) + 1]}
+
+
+def test_a_first_script_enters_few_files(tmp_path):
+    """Following `load`, `rerank` and `evaluate` must stay an hour's reading."""
+    reidlib.demo().save(tmp_path / "a.npz")
+    entered = set()
+
+    def note(frame, event, _):
+        if event == "call" and frame.f_globals.get("__name__", "").startswith("reidlib."):
+            entered.add(frame.f_globals["__name__"])
+
+    sys.setprofile(note)
+    try:
+        with threadpool_limits(1):  # so that all of it runs in this thread
+            data = reidlib.load(tmp_path / "a.npz")
+            q, g = data.query, data.gallery
+            assert reidlib.evaluate(reidlib.rerank(q.features, g.features), q.ids, g.ids, q.cameras, g.cameras).mean_ap
+    finally:
+        sys.setprofile(None)
+    assert "reidlib.core.reranking" in entered
+    assert len(entered) <= 18, sorted(entered)

@@ -223,11 +223,10 @@ def same_images(features: list[Array], names: Array) -> Array:
     join(by_name[namesakes], by_name[namesakes + 1], EMBEDDED_AGAIN)
     distinct = np.unique(first)
     order = distinct[np.argsort(points[distinct, 0])]
-    along, starts = points[order, 0], np.arange(len(order))
-    for step in range(1, MOST_STEPS):  # each row against those that follow it closely along the first direction
-        starts = starts[starts + step < len(order)]
-        starts = starts[along[starts + step] - along[starts] < ROUNDED * typical / 2]
-        join(order[starts], order[starts + step], ROUNDED)
+    across = points[order, 1]
+    for step in range(1, MOST_STEPS):  # each row against those that follow it along the first direction
+        close = np.flatnonzero(abs(across[step:] - across[:-step]) < ROUNDED * typical)
+        join(order[close], order[close + step], ROUNDED)
     while (first[first] != first).any():
         first = first[first]
     return first

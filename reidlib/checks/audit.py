@@ -74,15 +74,18 @@ class Use(NamedTuple):
 def audit_data(splits: Splits, typed: Splits, use: Use, audit: Audit, distances: Array | None = None) -> Splits:
     """All the rules for a data set. `typed` has its labels as they were spelt. Returns the corrected splits."""
     splits = {name: dict(columns) for name, columns in splits.items()}
-    audit_labels(typed, splits, audit, use.scoring)
+    _audit_labels(typed, splits, audit, use.scoring)
     _lengths_and_columns({name: columns["features"] for name, columns in splits.items()}, audit, use.by_angle)
     if not use.scoring:
         return splits
-    if _identities_agree_with_file_names(_tested(splits), audit) and use.cameras == "any":
-        _cameras_agree_with_file_names(_tested(splits), audit)
-    if distances is None:
+    named = [read_known_names(columns.get("files")) for columns in _tested(splits)]
+    if all(named) and _identities_agree_with_file_names(_tested(splits), named, audit) and use.cameras == "any":
+        _cameras_agree_with_file_names(_tested(splits), named, audit)
+    if _tested(splits)[0]["features"].size:
         _leave_out_whom_the_network_saw(splits, audit)
-    _find_copies(splits, audit, distances)
+        _find_copies(splits, audit)
+    elif distances is not None:
+        _no_query_is_repeated(_tested(splits)[0], distances, audit)
     if use.cameras == "any" and not any("cameras" in columns for columns in _tested(splits)):
         _find_cameras(splits, audit)
     return splits
@@ -175,7 +178,7 @@ def audit_unread(shapes: dict[str, tuple[int, ...]], arrays: Arrays, use: Use, a
 STRAY_LENGTH = 20  # times the median
 FEW_COLUMNS = 10  # as many as a tracker writes before the features
 FAR_WIDER = 100  # times the variance of the next widest column
-RANDOM_BYTES = (127.5, 74)  # the mean and standard deviation of bytes whose bits are random
+ALIKE_BITS = 0.25  # the most by which packed bits' places differ in their share of ones, or are correlated
 
 
 def audit_features(
@@ -235,11 +238,22 @@ def _columns_are_features(sample: Array, audit: Audit) -> None:
                 "if they are a tracker's frame numbers and boxes, or labels, remove them",
             )
             return
-    if is_whole.all() and np.ptp(sample) <= 255 and sample.min() >= -128:
-        bits = np.unpackbits(sample.astype(np.int64).astype(np.uint8), axis=1)
-        bytes_spread = (sample % 256).mean(), sample.std()
-        if np.allclose(bytes_spread, RANDOM_BYTES, rtol=0.15) and abs(bits.mean() - 0.5) < 0.1:
-            audit.stop("the features look like bits packed into bytes", "unpack them with numpy.unpackbits(axis=1)")
+    if is_whole.all() and _are_packed_bits(sample):
+        audit.stop("the features look like bits packed into bytes", "unpack them with numpy.unpackbits(axis=1)")
+
+
+def _are_packed_bits(whole: Array) -> bool:
+    """In packed bytes, the eight places are alike and unrelated. In a quantised number, the high ones differ."""
+    if not 127 < np.ptp(whole) <= 255 or whole.min() < -128 or whole.max() > 255:
+        return False
+    bits = np.unpackbits(whole[:, :SAMPLE].astype(np.int64).astype(np.uint8)[..., None], axis=2).astype(np.float32)
+    shares = bits.mean(axis=(0, 1))
+    places = (bits - bits.mean(axis=0)).reshape(-1, 8)
+    return bool(np.ptp(shares) < ALIKE_BITS and places.any(axis=0).all() and _most_related(places) < ALIKE_BITS)
+
+
+def _most_related(columns: Array) -> float:
+    return float(abs(np.corrcoef(columns, rowvar=False) - np.eye(columns.shape[1])).max())
 
 
 def _no_stray_row(lengths: dict[str, Array], audit: Audit) -> None:
@@ -276,7 +290,7 @@ FEW_WORDS = 0.1  # as a share of the labels
 FEW_SLIPS = 0.02  # of the images, whose identity may have been corrected since their files were named
 
 
-def audit_labels(typed: Splits, splits: Splits, audit: Audit, scoring: bool = True) -> None:
+def _audit_labels(typed: Splits, splits: Splits, audit: Audit, scoring: bool = True) -> None:
     """The rules for identities and cameras. Cameras that are all unknown are taken out of `splits`."""
     spellings = Counter[str]()
     for columns in typed.values():
@@ -385,11 +399,8 @@ def _could_be_one_camera(first: str, second: str) -> bool:
     return prefixes[0] == prefixes[1] or all(prefix in ("", "c", "cam", "camera", "view") for prefix in prefixes)
 
 
-def _identities_agree_with_file_names(tested: list[Columns], audit: Audit) -> bool:
+def _identities_agree_with_file_names(tested: list[Columns], named: list[Columns], audit: Audit) -> bool:
     """They may be numbered afresh, as long as that was done once, for all the splits."""
-    named = [read_known_names(columns.get("files")) for columns in tested]
-    if not all(named):
-        return False
     labelled = ~np.concatenate([is_junk(columns["ids"]) for columns in tested])
     disagree = labelled & np.concatenate([is_junk(labels["ids"]) for labels in named])
     if labelled.any():
@@ -403,10 +414,9 @@ def _identities_agree_with_file_names(tested: list[Columns], audit: Audit) -> bo
     return bool(disagree.mean() <= FEW_SLIPS)
 
 
-def _cameras_agree_with_file_names(tested: list[Columns], audit: Audit) -> None:
+def _cameras_agree_with_file_names(tested: list[Columns], named: list[Columns], audit: Audit) -> None:
     """Not so if the queries were all given one camera and the gallery another, which makes every match count."""
     if len(tested) > 1 and all("cameras" in columns for columns in tested):
-        named = [read_known_names(columns["files"]) for columns in tested]
         given, in_names = _joined(tested, "cameras"), _joined(named, "cameras")
         split_up = _in_minority(joint_codes(_joined(tested, "ids"), in_names), given)
         if split_up.mean() > FEW_SLIPS and _in_minority(given, in_names).mean() > FEW_SLIPS:
@@ -449,12 +459,10 @@ def _leave_out_whom_the_network_saw(splits: Splits, audit: Audit) -> None:
             splits[name] = _rows(splits[name], ~marks)
 
 
-def _find_copies(splits: Splits, audit: Audit, distances: Array | None) -> None:
+def _find_copies(splits: Splits, audit: Audit) -> None:
     """A repeated row counts once, a test image is not learnt from, and an image is no match for its own copy."""
-    if distances is not None:
-        no_row_is_repeated(_tested(splits)[0], distances, audit)
-        return
     parts = [columns for name, columns in splits.items() if name != "multi_query"]
+    has_files = all("files" in columns for columns in parts)
     images = same_images([columns["features"] for columns in parts], _names_of(parts))
     ends = np.cumsum([len(columns["ids"]) for columns in parts])
     for columns, codes in zip(parts, np.split(images, ends[:-1]), strict=True):
@@ -464,13 +472,15 @@ def _find_copies(splits: Splits, audit: Audit, distances: Array | None) -> None:
     for name in tested:
         repeated = _repeated_rows(splits[name])
         if repeated.any():
-            audit.note(f"Rows of the {name} that repeat an earlier one count once: {repeated.sum():,}.")
+            audit.note(f"Rows of the {name} that repeat an identical image count once: {repeated.sum():,}.")
+            if "files" not in splits[name] and repeated[: np.sum(~repeated)].any():
+                splits[name]["files"] = np.arange(len(repeated)).astype(str)  # so that outputs still name the given row
             splits[name] = _rows(splits[name], ~repeated)
     of_tests = np.concatenate([splits[name]["originals"] for name in tested])
     if "train" in splits:
         leaked = np.isin(splits["train"].pop("originals"), of_tests)
         every = [*_tested(splits), splits["train"]]
-        if all("files" in columns for columns in every):  # under a training transform, the features differ
+        if has_files:  # under a training transform, the features differ
             named = joint_codes(_joined(every, "files"), _joined(every, "ids"))
             leaked |= np.isin(named[len(of_tests) :], named[: len(of_tests)]) & (splits["train"]["files"] != "")
         if leaked.any():
@@ -496,14 +506,16 @@ def _names_of(parts: list[Columns]) -> Array:
 
 
 def _repeated_rows(columns: Columns) -> Array:
-    """Those that several GPUs add as padding. Without file names, only at the end, so that no row's number changes."""
+    """Such as those that several GPUs add as padding.
+
+    Beside cameras, a copy under another name stays: it is ignored as a match, and some benchmarks have such frames.
+    """
     codes = columns["originals"]
     if len(np.unique(codes)) == len(codes):
         return np.zeros(len(codes), bool)
-    for label in columns.keys() & {"ids", "cameras", "files"}:
+    for label in columns.keys() & ({"ids", "cameras", "files"} if "cameras" in columns else {"ids"}):
         codes = joint_codes(codes, shared_codes(columns[label])[0])
-    repeated = _is_repeat(codes)
-    return repeated if "files" in columns else np.logical_and.accumulate(repeated[::-1])[::-1]
+    return _is_repeat(codes)
 
 
 def _is_repeat(codes: Array) -> Array:
@@ -512,9 +524,9 @@ def _is_repeat(codes: Array) -> Array:
     return repeated
 
 
-def no_row_is_repeated(query: Columns, distances: Array, audit: Audit) -> None:
+def _no_query_is_repeated(query: Columns, distances: Array, audit: Audit) -> None:
     """Given distances may have been re-ranked with the repeats, so leaving those out now would not mend them."""
-    if "files" not in query:
+    if "files" not in query or len(query["files"]) != len(distances):  # the scorer refuses another length
         return
     codes = joint_codes(*shared_codes(query["files"]), *shared_codes(query["ids"]))
     for row in np.flatnonzero(_is_repeat(codes) & (query["files"] != ""))[:SAMPLE]:

@@ -29,7 +29,7 @@ from reidlib.checks.arrays import (
     require_shape,
     spans,
 )
-from reidlib.checks.audit import Audit, Columns, Use, audit_data, audit_labels
+from reidlib.checks.audit import Audit, Columns, Use, audit_data
 from reidlib.checks.errors import InputError
 from reidlib.checks.files import FilePath, paths_relative, replacing
 from reidlib.checks.labels import (
@@ -310,15 +310,17 @@ def dataset_of(arrays: Arrays, **settings: Any) -> Dataset:
     return Dataset(**_as_arguments(splits), distances=distances, **settings)
 
 
-def labelled_splits(query: Arrays, gallery: Arrays, audit: Audit) -> tuple[Split, Split]:
+def labelled_splits(query: Arrays, gallery: Arrays, audit: Audit, matrix: Array | None = None) -> tuple[Split, Split]:
     """The door for labels that come without features, by field. Without the gallery's ids, they are one pool's."""
     typed = {"query": split_from(query, "query", with_features=False)}
     if any(column is not None for column in gallery.values()):
         typed["gallery"] = split_from(gallery, "gallery", with_features=False)
         require_comparable_cameras(typed["query"].cameras, typed["gallery"].cameras)
     checked = _as_columns({name: checked_split(split, name, with_features=False) for name, split in typed.items()})
-    audit_labels(_as_columns(typed), checked, audit)
-    splits = [Split(**columns) for columns in checked.values()]
+    if len(checked) == 1:
+        checked = {"pool": checked["query"]}
+    corrected = audit_data(checked, _as_columns(typed), Use(), audit, matrix)
+    splits = [Split(**columns) for columns in corrected.values()]
     return splits[0], splits[-1]
 
 

@@ -214,14 +214,15 @@ def read(
         data = dataset_of(
             arrays,
             synthetic="synthetic" in stored and bool(stored["synthetic"].read()),
-            made_by=made_by if embedded else paths_absolute(made_by, files[0]),
+            made_by=paths_absolute(made_by, files[0]) if made_by and not embedded else made_by,
             as_given=audit.as_given,
             benchmark=saved.get("benchmark"),
             notes=tuple(audit.notes),
             warnings=tuple(audit.warnings),
             _use=use,
         )
-        data = as_benchmark(data, benchmark, from_cameras, to_cameras)
+        if benchmark or from_cameras or to_cameras:
+            data = as_benchmark(data, benchmark, from_cameras, to_cameras)
         if benchmark and benchmark_named(benchmark).tracks:  # unless each row is a track's mean already
             tracks = tracks or (data.gallery.tracks is not None and data.distances is None)
         data = data.averaged(tracks=tracks, multi_query=multi_query)

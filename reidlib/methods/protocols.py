@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array, as_count, as_switch, one_of
-from reidlib.checks.audit import Audit, audit_identities, audit_nearest, audit_ranks, no_row_is_repeated
+from reidlib.checks.audit import Audit, audit_identities, audit_nearest, audit_ranks
 from reidlib.checks.errors import InputError
 from reidlib.checks.labels import Labels, is_junk, shared_codes
 from reidlib.checks.limits import require_memory
-from reidlib.core.data import Dataset, Split, columns_of, labelled_splits
+from reidlib.core.data import Dataset, Split, labelled_splits
 from reidlib.core.scores import AP_KINDS, Measure, Scores
 from reidlib.core.scoring import CLOTHES, Block, Distances, Mask, Relevance, each_part, rows_of_mask, score_block, total
 from reidlib.engine.neighbours import nearest_columns
@@ -132,16 +132,14 @@ def evaluate(
         {"ids": query_ids, "cameras": query_cameras, "clothes": query_clothes, "files": query_files},
         {"ids": gallery_ids, "cameras": gallery_cameras, "clothes": gallery_clothes, "files": gallery_files},
         audit,
+        distances if isinstance(distances, np.ndarray) and distances.ndim == 2 else None,
     )
     protocol = Protocol(ap, top, clothes, ignore, open_set, trials, seed, own_camera_last, draw, ignore_pairs, cmc)
     if benchmark and benchmark_named(benchmark).cameras:  # whose rows and columns are picked from the whole matrix
         matrix = np.vstack(each_part(lambda _, rows: rows, distances, (len(query), len(gallery)), in_threads=False))
         data = as_benchmark(Dataset(query, gallery, distances=matrix, as_given=as_given), benchmark)
         return Scorer.of(data, protocol).score(data.distances)  # type: ignore[arg-type]
-    scorer = Scorer(query, gallery, protocol, audit, benchmark)
-    if isinstance(distances, np.ndarray) and distances.shape == (len(query), len(gallery)):
-        no_row_is_repeated(columns_of(query), distances, audit)
-    return scorer.score(distances)
+    return Scorer(query, gallery, protocol, audit, benchmark).score(distances)
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,19 @@ def test_a_search_learns_from_its_own_gallery_and_keeps_every_row(arrays, tmp_pa
     assert (len(data.gallery), len(data.train), data.notes) == (360, 360, ())
 
 
+@pytest.mark.parametrize(
+    "quantised",
+    [
+        lambda x: (40 * (x - 1)).clip(-128, 127).astype(np.int8),
+        lambda x: (128 + 50 * (x - 1)).clip(0, 255).astype(np.uint8),
+        lambda x: (90 * (x - 1)).clip(0, 255).astype(np.uint8),
+        lambda x: 255 * (x > 1),
+    ],
+)
+def test_quantised_features_are_not_taken_for_packed_bits(arrays, quantised):
+    assert score(changed(without(arrays, "train"), "features", quantised)).mean_ap > 0.1
+
+
 def test_equal_hashes_are_different_images(arrays):
     bits = changed(without(arrays, "train"), "features", lambda features: features[:, :8] > 1)
     assert "identical" not in score(bits).summary
@@ -130,8 +143,19 @@ def test_a_copy_is_never_a_match(small, rounded):
     pool = replace(small.gallery, cameras=None, files=np.arange(180).astype(str))
     copies = replace(pool, features=pool.features.astype(rounded), files=np.char.add(pool.files, " copy"))[::3]
     scores, clean = score(pool_of(joined_splits(pool, copies))), score(pool_of(pool))
+    assert "identical image count once: 60" in scores.summary
+    np.testing.assert_array_equal(scores.per_query(), clean.per_query())
+
+
+def test_a_copy_that_is_filed_under_another_camera_is_no_match_either(small):
+    pool = small.gallery
+    scores = score(pool_of(joined_splits(pool, replace(pool, cameras=pool.cameras + 2)[::3])))
     assert "120 identical pairs" in scores.summary
-    np.testing.assert_array_equal(scores.per_query("rank1")[:180], clean.per_query("rank1"))
+
+
+def test_rows_keep_their_numbers_as_names_when_a_repeat_is_left_out(small):
+    data = Dataset.from_arrays(pool_of(small.gallery[np.r_[:5, 2, 5:180]]))
+    assert data.gallery.files[4:6].tolist() == ["4", "6"]
 
 
 def test_a_query_that_is_in_the_gallery_is_no_match_for_itself(arrays):
@@ -182,7 +206,7 @@ def test_padding_counts_once(arrays, tmp_path, form):
     reranker = Pipeline(rerank="k-reciprocal", k1=9, k2=3)
     scores = score(padded, reranker, save_to=tmp_path / "a.npz")
     assert (scores.queries, scores.mean_ap) == (60, score(arrays, reranker).mean_ap)
-    assert "query that repeat an earlier one count once: 4" in scores.summary
+    assert "query that repeat an identical image count once: 4" in scores.summary
     assert len(np.load(tmp_path / "a.npz")["query_ids"]) == 64
     assert reranker.evaluate(reidlib.load(tmp_path / "a.npz")).summary == scores.summary
 
@@ -334,6 +358,9 @@ def test_cameras_come_from_the_file_names(arrays, pattern):
     scores = score(without(named_as(arrays, pattern), "cameras"))
     assert scores.mean_ap == score(arrays).mean_ap
     assert "those in the file names" in scores.summary
+    distances = reidlib.distances(arrays["query_features"], arrays["gallery_features"])
+    labels = {f"{split}_{field}": arrays[f"{split}_{field}"] for split in TESTED for field in ("ids", "files")}
+    assert reidlib.evaluate(distances, **labels).mean_ap == scores.mean_ap
 
 
 def test_labels_that_the_file_names_contradict_stop(arrays):
@@ -439,6 +466,7 @@ def with_a_long_row(features):
         (with_columns(60), TESTED, "most of the variance"),
         (lambda features: np.packbits(features > 1, axis=1), TESTED, "packed into bytes"),
         (lambda features: np.packbits(features > 1, axis=1).view(np.int8), TESTED, "packed into bytes"),
+        (lambda features: np.packbits(features > 1.6, axis=1), TESTED, "packed into bytes"),
         (with_a_long_row, ["gallery"], "gallery row 17"),
     ],
 )

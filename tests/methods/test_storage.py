@@ -6,6 +6,7 @@ import pytest
 
 from reidlib import Dataset, Pipeline
 from reidlib.methods.storage import restore, store, summarise
+from tests.examples import ROOT
 
 
 def results(small):
@@ -42,3 +43,12 @@ def test_the_summary_can_give_every_kind_of_ap(small):
     for key, kind in [("mAP", "standard"), ("mAP_trapezoid", "trapezoid"), ("mAP_eleven_point", "eleven-point")]:
         assert summary[key] == scores.with_ap(kind).mean_ap
         assert summary["intervals"][key] == scores.with_ap(kind).interval()
+
+
+@pytest.mark.parametrize("name", ["open set, own camera last", "trials"])
+def test_further_protocols_in_records_of_format_3(name):
+    then = json.loads((ROOT / "tests/released/3f7d83a/scores.json").read_text("utf-8"))[name]
+    now = json.loads(json.dumps(summarise(restore(then["stored"]))))
+    for key in ("mAP", "queries", "unit", "tpr_at_fpr", "dir_at_far", "own_camera_last", "trials"):
+        assert now.get(key) == pytest.approx(then["summary"].get(key)), key
+    assert now["thresholds"] == then["summary"]["thresholds"]
