@@ -17,8 +17,9 @@ from tests.browser import Browser
 
 QUERIES, GALLERY, PEOPLE, CAMERAS, DIMENSIONS = 3368, 15913, 750, 6, 32
 LIMIT, TURNS = 2.0, 5
-# The script has drawn the list by the time the page is loaded, so the frame after that shows it.
-AFTER_NEXT_FRAME = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now() / 1000)))"
+# Once the script has drawn the list, the next frame shows it.
+AFTER_NEXT_FRAME = """await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+return performance.now() / 1000"""
 
 
 def write_data(folder):
@@ -50,7 +51,7 @@ def opening(browser, page):
         browser.get("about:blank")
         before = processor_seconds()
         browser.get(page.as_uri())
-        turns.append((browser.execute_async_script(AFTER_NEXT_FRAME), processor_seconds() - before))
+        turns.append((browser.execute_script(AFTER_NEXT_FRAME), processor_seconds() - before))
         assert len(browser.each("article")) == 25
     return np.min(turns, axis=0)
 

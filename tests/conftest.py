@@ -7,6 +7,7 @@ from hypothesis import settings
 
 import reidlib
 from reidlib.commands.main import main
+from reidlib.core.data import columns_of
 from tests.simulate import simulate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -53,7 +54,7 @@ def small():
 def arrays(small):
     """The small set as the keys of a native file, with file names, for a test to spoil."""
     splits = {"query": small.query, "gallery": small.gallery, "train": small.train}
-    found = {f"{name}_{field}": np.copy(a) for name, split in splits.items() for field, a in vars(split).items()}
+    found = {f"{name}_{field}": np.copy(a) for name, split in splits.items() for field, a in columns_of(split).items()}
     return found | {f"{name}_files": np.array([f"{name}/{i}.jpg" for i in range(len(s))]) for name, s in splits.items()}
 
 
@@ -85,11 +86,20 @@ def refusal(cli):
     return run
 
 
+def _browser(name):
+    from tests.browser import Browser, is_installed  # websocket-client, which some environments that run tests lack
+
+    if not is_installed(name):
+        pytest.skip(f"{name} is not installed")
+    with Browser(name) as browser:
+        yield browser
+
+
 @pytest.fixture(scope="session")
 def chromium():
-    from tests.browser import Browser, is_installed  # selenium, which some environments that run tests lack
+    yield from _browser("chromium")
 
-    if not is_installed():
-        pytest.skip("chromium and its driver are not installed")
-    with Browser() as driver:
-        yield driver
+
+@pytest.fixture(scope="session")
+def firefox():
+    yield from _browser("firefox")

@@ -1,82 +1,194 @@
-"""A person's corrections, as a CSV of images and identities."""
+"""decisions.csv: who a person says each photograph shows. A line finds its photograph by content, and not by name."""
 
+import hashlib
 import re
-import shutil
-import unicodedata
 from collections import defaultdict
-from itertools import zip_longest
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from reidlib.catalogue.photos import PhotoFolder
+import numpy as np
+
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, about
+from reidlib.checks.files import hash_of
+from reidlib.checks.labels import JUNK, as_ids, as_labels
 from reidlib.formats.containers import contents
 
-_GUARD = re.compile(r"^'(?= *[-=+@])")  # the apostrophe with which `write_csv` disarms a formula
+FORMULA_GUARD = re.compile(r"^'(?= *[-=+@])")  # the apostrophe with which `write_csv` disarms a formula
 
-# What some system forbids in a name, or takes for a hidden folder or a device.
-_UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[.@#]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.IGNORECASE)
-LONGEST_NAME = 60  # characters, which stay within 255 bytes
+Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 
 
-def read_known(path: Path, images: list) -> list[str]:
-    """Each image's identity, as text, and "" where it has none. A column `row` picks among images of one name."""
-    rows = defaultdict(list)
-    for row, image in enumerate(images):
-        rows[str(image).strip()].append(row)
-    known = [""] * len(images)
-    cells = {name: [_GUARD.sub("", cell) for cell in column.read()] for name, column in contents(path, ".csv").items()}
+@dataclass(frozen=True, eq=False)
+class Photograph:
+    """One image of a data set: a file, or the part of it inside a box. What is not known is empty."""
+
+    name: str  # as the data set has it: a file name, or else the row
+    path: Path | None = None
+    box: Box | None = None
+    date: str = ""
+    camera: str = ""
+    track: str = ""
+    features: Array | None = None
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the whole file."""
+        return hash_of(self.path) if self.path else ""
+
+    @property
+    def photo_hash(self) -> str:
+        """Of the file and the box, so it holds under any file name and with any network."""
+        return _short_hash(f"{self.sha256} {self.box}".encode()) if self.path else ""
+
+    @property
+    def feature_hash(self) -> str:
+        """This stands in where the photograph is not at hand."""
+        return "" if self.features is None else _short_hash(self.features.astype("<f4").tobytes())
+
+
+def _short_hash(content: bytes) -> str:
+    return "h" + hashlib.sha256(content).hexdigest()[:16]  # the letter keeps a spreadsheet from seeing a number
+
+
+class Decisions(NamedTuple):
+    """A name or "" for each photograph."""
+
+    ids: list[str]  # whom the person said that it shows
+    placed: list[str]  # the group into which they moved it, without accepting that group
+    remarks: list[str]  # for the command's summary
+    saved_at: float = 0  # the file's time, in seconds
+
+    @classmethod
+    def none(cls, photographs: int) -> "Decisions":
+        return cls([""] * photographs, [""] * photographs, [])
+
+
+class _Line(NamedTuple):
+    image: str
+    id: str
+    placed: str
+    row: str
+    photo_hash: str
+    feature_hash: str
+
+
+def read_decisions(path: Path, photographs: Sequence[Photograph], as_given: bool = False) -> Decisions:
+    """Only the columns image and id are needed. With `as_given`, lines go by file name, whatever their hashes say."""
     with about(path):
-        if not {"files", "ids"} <= cells.keys():
-            raise InputError("the header must name the columns image and id")
-        for image, identity, given_row in zip_longest(cells["files"], cells["ids"], cells.get("column row", ())):
-            if identity == "-1":  # as a blank is read
-                continue
-            found = [row for row in rows[image] if str(row) == given_row] or rows[image]
-            if not found:
-                raise InputError(f"no image is called {image!r}; their names are like {images[0]!r}")
-            if len(found) > 1:
-                raise InputError(f"{len(found)} images are called {image!r}; add a column row, to say which")
-            if known[found[0]] not in ("", identity):
-                raise InputError(f"{image!r} is both {known[found[0]]!r} and {identity!r}")
-            known[found[0]] = identity
-    return known
+        lines = [line for line in _lines(path, as_given) if line.id or line.placed]
+        if as_given:
+            lines = [line._replace(photo_hash="", feature_hash="") for line in lines]
+        finder = _Finder(photographs)
+        ids, placed = [""] * len(photographs), [""] * len(photographs)
+        absent = []
+        for line in lines:
+            rows = finder.rows_of(line)
+            if not rows:
+                absent.append(line.image)
+            for row in rows:
+                if line.id and ids[row] not in ("", line.id):
+                    raise InputError(f"{line.image!r} is both {ids[row]!r} and {line.id!r}")
+                ids[row] = line.id or ids[row]
+                placed[row] = "" if ids[row] else line.placed
+        if absent and len(absent) == len(lines):
+            raise InputError(
+                f"it was made for other photographs, such as {absent[0]!r}; download the decisions of these ones"
+            )
+
+    remarks = []
+    if absent:
+        remarks.append(f"Decisions left out, as their photographs are gone: {len(absent):,}, such as {absent[0]}.")
+    by_name = sum(not line.photo_hash + line.feature_hash for line in lines)
+    if by_name:
+        remarks.append(f"Decisions that found their photograph by its name alone, without a hash: {by_name:,}.")
+    if not as_given:
+        ids, respelt = spelt_alike(ids)
+        remarks += respelt
+    return Decisions(ids, placed, remarks, path.stat().st_mtime)
 
 
-def require_empty(folder: Path, photos: PhotoFolder | None) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is in use, and --folders replaces nothing; name a new folder")
-    if photos and folder.resolve().is_relative_to(photos.folder.resolve()):
-        raise InputError(f"{folder} is inside {photos.folder}, where the copies would pass for originals")
+def _lines(path: Path, as_given: bool) -> list[_Line]:
+    columns = {
+        heading.removeprefix("column "): [FORMULA_GUARD.sub("", str(cell)) for cell in column.read()]
+        for heading, column in contents(path, ".csv").items()
+    }
+    if not {"files", "ids"} <= columns.keys():
+        raise InputError("the header must name the columns image and id")
+    labels = as_labels(columns["ids"], "id") if as_given else as_ids(columns["ids"], "id")
+    ids = ["" if str(label) == str(JUNK) else str(label) for label in labels]
+    others = [columns.get(heading, [""] * len(ids)) for heading in ("placed", "row", "photo_hash", "feature_hash")]
+    return [_Line(*cells) for cells in zip(columns["files"], ids, *others, strict=True)]
 
 
-def original(photos: PhotoFolder | None, name: str | int) -> Path:
-    found = photos.find(str(name)) if photos else None
-    if not found:
-        raise InputError(f"--folders cannot find the photograph {name!r}; pass --images DIR")
-    return found
+class _Finder:
+    """Says which photographs a line is about."""
+
+    def __init__(self, photographs: Sequence[Photograph]) -> None:
+        self.photographs = photographs
+        self.by_name = _rows_by(photograph.name.strip() for photograph in photographs)
+
+    @cached_property
+    def by_photo(self) -> dict[str, list[int]]:
+        return _rows_by(photograph.photo_hash for photograph in self.photographs)
+
+    @cached_property
+    def by_features(self) -> dict[str, list[int]]:
+        return _rows_by(photograph.feature_hash for photograph in self.photographs)
+
+    def rows_of(self, line: _Line) -> list[int]:
+        """Several, if the photograph has identical copies. None, if it has been removed."""
+        named = self.by_name[line.image]
+        if not line.photo_hash + line.feature_hash:
+            return [self._only_one(line, named)]
+        if line.photo_hash and self.by_photo[line.photo_hash]:
+            return self.by_photo[line.photo_hash]
+        alike = self.by_features[line.feature_hash] if line.feature_hash else []
+        alike = [row for row in alike if not (line.photo_hash and self.photographs[row].path)]
+        if alike or not named:
+            return alike
+        namesake = self.photographs[named[0]]
+        if line.photo_hash and not namesake.path:
+            raise InputError(f"{line.image!r} has other features here; to compare the photographs, pass --images DIR")
+        if not line.photo_hash and namesake.features is None:
+            raise InputError("it was made without the photographs; name their feature file, and pass --images DIR")
+        raise InputError(
+            f"it was made for other photographs: {line.image!r} has the same name here, but not the same content or "
+            "box. Download the decisions of these ones, or pass --as-given to go by the names"
+        )
+
+    def _only_one(self, line: _Line, named: list[int]) -> int:
+        found = [row for row in named if str(row) == line.row] or named
+        if not found:
+            raise InputError(f"no image is called {line.image!r}; their names are like {self.photographs[0].name!r}")
+        if len(found) > 1:
+            raise InputError(f"{len(found)} images are called {line.image!r}; add a column row, to say which")
+        return found[0]
 
 
-def copy_into(folder: Path, photos: list[Path], labels: Array, ids: dict[int, str]) -> None:
-    """A group's folder is named by its identity, or else by its label. They appear only once all are filled."""
-    taken = set[str]()
-    names = [ids.get(label, f"group-{label:04}")[:LONGEST_NAME] for label in range(labels.max() + 1)]
-    names = [_unused(_UNSAFE.sub("_", name), taken) for name in names]
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".reidlib-", dir=folder) as scratch:
-        for photo, label in zip(photos, labels, strict=True):
-            copy = Path(scratch, _unused(f"{names[label]}/{photo.stem}", taken) + photo.suffix)
-            copy.parent.mkdir(exist_ok=True)
-            shutil.copy2(photo, copy)
-        for name in names:
-            Path(scratch, name).rename(folder / name)
+def _rows_by(keys: Iterable[str]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, key in enumerate(keys):
+        rows[key].append(row)
+    return rows
 
 
-def _unused(name: str, taken: set[str]) -> str:
-    """Numbered if it would clash, even on a system that ignores letter case and how accents are encoded."""
-    key = unicodedata.normalize("NFC", name).casefold()
-    if key in taken:
-        return _unused(f"{name} ({len(taken)})", taken)
-    taken.add(key)
-    return name
+def spelt_alike(names: Sequence[str], in_use: Iterable[str] = ()) -> tuple[list[str], list[str]]:
+    """Names that differ only in letter case get one spelling: that in use, or else the first. Also a remark on each."""
+    spellings = {name.casefold(): name for name in reversed(names)}
+    in_use = set(in_use)
+    spellings |= {name.casefold(): name for name in sorted(in_use)}
+    alike = [name if name in in_use else spellings[name.casefold()] for name in names]
+    changes = sorted({(old, new) for old, new in zip(names, alike, strict=True) if old != new})
+    return alike, [f"{old!r} is taken for {new!r}." for old, new in changes]
+
+
+def as_box(corners: Sequence[float] | Array | None) -> Box | None:
+    """Tables and feature files write "no box" as nothing, or as four zeros."""
+    if corners is None or not np.any(corners):
+        return None
+    left, top, right, bottom = (max(round(float(corner)), 0) for corner in corners)
+    return left, top, right, bottom

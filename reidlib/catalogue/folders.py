@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from pandas import DataFrame
 
+from reidlib.catalogue.enrolment import TABLE, with_enrolled
 from reidlib.catalogue.photos import PhotoFolder, files_under, hidden_kind, is_photo, photos_under
 from reidlib.checks.arrays import Array, Arrays, as_text
 from reidlib.checks.errors import InputError, about, reading, warn
@@ -76,6 +77,7 @@ def list_photos(
         root, photos = _benchmark(folder, benchmark, wanted)
     else:
         photos = _table(_cuhk03_under_protocol(folder, protocol)) if protocol else _recognised(folder, wanted)
+        photos = with_enrolled(folder, photos, by_folders=photos.attrs.get("by_folders", False))
     photos["files"] = [Path(os.path.relpath(path, root)).as_posix() for path in photos.path]
     if name_pattern:
         for field, column in read_names(as_text(photos.files), name_pattern).items():
@@ -89,7 +91,7 @@ def list_photos(
 
 def census(folder: Path, read: Collection[Path]) -> str:
     """How many photographs were read, and how many files of each kind were skipped."""
-    unread = set(files_under(folder)) - {*read, folder / "images.csv"}
+    unread = set(files_under(folder)) - {*read, folder / "images.csv", folder / TABLE}
     kinds = Counter(hidden_kind(path, folder) or path.suffix.lower() or "other" for path in unread)
     skipped = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
     return f"{folder}: photographs read: {len(read):,}; files skipped: {skipped or 'none'}"
@@ -133,7 +135,9 @@ def _recognised(folder: Path, wanted: Wanted) -> DataFrame:
     root = _root(folder, lambda path: any((path / name).exists() for name in signs), depth=1)
     if not root:
         splits = _split_folders(folder)
-        return _table(_in_splits(splits) if splits else _one_pool(folder, wanted))
+        photos = _table(_in_splits(splits) if splits else _one_pool(folder, wanted))
+        photos.attrs["by_folders"] = not splits
+        return photos
     if (root / "images.csv").is_file():
         return _from_csv(root / "images.csv")
     return _msmt17(root, wanted) if (root / "list_query.txt").is_file() else _market(root, wanted)

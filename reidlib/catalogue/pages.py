@@ -1,42 +1,58 @@
 """A function for each kind of page. A page's script finds an image by its split and its row."""
 
-import heapq
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import joblib
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, triu
 
-from reidlib.catalogue.pictures import Images, Photos, both_described, described
+from reidlib.catalogue.decisions import Decisions
+from reidlib.catalogue.pictures import Description, Images, Photos, described, kept_apart
 from reidlib.checks.arrays import Array, places_within
 from reidlib.checks.files import replacing
-from reidlib.checks.labels import Column
+from reidlib.checks.labels import Column, is_junk
 from reidlib.core.comparison import Labelled
 from reidlib.core.data import Dataset
-from reidlib.methods import metrics, rerankers
-from reidlib.methods.pipeline import Pipeline
+from reidlib.core.scores import Scores
 
+TEMPLATES = Path(__file__).with_name("templates")
 MOST_MATCHES = 1_000_000  # true matches listed for one method; past that, each query lists its first ones
 MOST_CAMERAS = 30  # in the table of camera pairs
-GROUPS_PER_IMAGE = 4  # its own, as a rule, and the likeliest others
-STEP_WORDS = {
-    "merge_copies": "copies merged",
-    "centre_cameras": "cameras centred",
-    "adapt": "adapted",
-    "average": "neighbours averaged",
-}
+PROBABILITY_STEPS = 10_000  # a page holds probabilities as whole numbers, which take less room
 
 
-def in_words(pipeline: Pipeline) -> str:
-    """A method's name on the page, such as "XQDA, cameras centred, GCR re-ranking"."""
-    words = [metrics.entry(pipeline.metric).label]
-    words += [text for step, text in STEP_WORDS.items() if getattr(pipeline, step)]
-    if pipeline.rerank:
-        words.append(f"{rerankers.entry(pipeline.rerank).label} re-ranking")
-    return ", ".join(words)
+class Page(NamedTuple):
+    """Where a page goes, and what it says before and after its cards."""
+
+    path: Path
+    title: str
+    summary: str = ""
+    warnings: Sequence[str] = ()
+    next_step: str = ""  # what the command does
+    command: str = ""
+
+
+class Answers(NamedTuple):
+    """What a search found, with a row for each query, or for each visit."""
+
+    rows: Array  # of the gallery: the candidates, best first, padded with −1
+    is_known: Array  # whether the first is given as the answer
+    probabilities: Column = None  # for names: that the first is right
+    distances: Column = None  # for hits: of every candidate, even beyond the threshold
+    unit: str = ""
+    threshold: float | None = None
+    visits: Column = None  # for each query, the number of its answer, where a track gets one for all its images
+    newcomers: Column = None  # alike for answers of "nobody known" that seem to show one individual
+
+
+class Groups(NamedTuple):
+    """What `cluster` found, over the pool's splits in turn."""
+
+    labels: Array  # each image's group
+    items: Array  # each image's item: a track, or a set of near-copies, is compared as one
+    probabilities: csr_array  # between items
+    tracks: Column = None  # alike for images that must stay together
 
 
 def write_rank_lists(
@@ -53,84 +69,101 @@ def write_rank_lists(
 
     A report's page is written elsewhere, and then moved to the folder `report`.
     """
-    page = report / path.name if report else path
-    baseline: Any = next(iter(results.values()))
-    rows = np.append([scores.top for scores in results.values()], baseline.match_rows)
-    splits = both_described(Images(data.query, photos), Images(data.gallery, photos), page, rows)
+    baseline = next(iter(results.values()))
+    rows = np.append([scores.top for scores in results.values()], np.asarray(baseline.match_rows))
+    final_path = report / path.name if report else path
+    splits = _both_described(Images(data.query, photos), Images(data.gallery, photos), final_path, rows)
     title = f"Rank lists of {name}" + (" (synthetic data)" if data.synthetic else "")
-    summary = f"{baseline.summary} AP is the {baseline.ap} kind."
+    page = Page(path, title, f"{baseline.summary} AP is the {baseline.ap} kind.", warnings)
     methods = [_ranking(label, scores, data) for label, scores in results.items()]
-    _write(path, title, summary, warnings, kind="rank-lists", splits=splits, methods=methods, inReport=bool(report))
+    _write(page, kind="rank-lists", splits=splits, methods=methods, inReport=bool(report))
 
 
-def _ranking(label: str, scores: Any, data: Dataset) -> dict:
+def _ranking(label: str, scores: Scores, data: Dataset) -> dict[str, object]:
     most = max(MOST_MATCHES // len(data.query), scores.top.shape[1])
     listed = places_within(scores.match_counts) < most
-    cameras = data.query.cameras, data.gallery.cameras
-    pairs = []
-    if all(labels is not None and len(np.unique(labels)) <= MOST_CAMERAS for labels in cameras):
-        for pair, part in scores.by(*cameras).items():
-            pairs.append([*map(str, pair), part.mean_ap, part.rank(1), part.queries])
+    matches = scores.match_rows, scores.match_ranks, scores.match_distances
     return {
         "label": label,
         "unit": scores.unit,
-        "ap": scores.per_query(),
         "top": scores.top,
         "distances": scores.top_distances,
-        "counts": scores.match_counts,
         "most": most,
-        "listed": [np.compress(listed, a) for a in (scores.match_rows, scores.match_ranks, scores.match_distances)],
-        "cameraPairs": pairs,
+        "listed": [np.compress(listed, np.asarray(column)) for column in matches],
+        "whole": _per_query(scores, np.arange(len(data.query))),
+        "cameraPairs": _camera_pairs(scores, data.query.cameras, data.gallery.cameras),
     }
 
 
-def write_answers(path: Path, title: str, summary: str, queries: Images, gallery: Images, **answers: Any) -> None:
-    """The page of a search. `answers` has, for each answer, the gallery `rows` of its candidates, best first, and:
-
-    - for hits, their `distances`, which are not cut at the `threshold`, and the `unit` of both;
-    - for names, the `probabilities` of the first candidates, and whether each was `named`.
-
-    Where a track gets one answer for all its images, `visits` gives each query the number of its answer.
-    """
-    splits = both_described(queries, gallery, path, answers["rows"])
-    # The browser keeps decisions under this key, which changes with the images and the results, and nothing else.
-    key = joblib.hash([title, queries.split, gallery.split.ids, answers])
-    _write(path, title, summary, kind="answers", key=key, splits=splits, **answers)
+def _per_query(scores: Scores, rows: Array) -> dict[str, object]:
+    """Of the queries in those rows that have a true match. The page shows these numbers, and computes none."""
+    scored = scores.match_counts > 0
+    return {
+        "rows": rows[scored],
+        "ap": scores.per_query()[scored],
+        "first": scores.per_query("first")[scored].astype(int),
+        "counts": scores.match_counts[scored],
+    }
 
 
-def write_groups(
-    path: Path,
-    title: str,
-    summary: str,
-    pool: Sequence[Images],
-    labels: Array,
-    probabilities: csr_array,
-    known: Column = None,
-) -> None:
-    """Over the pool's splits in turn: each image's group, each pair's probability, and any name that it was given."""
-    members = eye_array(labels.max() + 1, format="csr")[labels]
-    means = (probabilities @ members / np.bincount(labels)).tolil()  # of each image with each group's images
-    likeliest = [
-        heapq.nlargest(GROUPS_PER_IMAGE, zip(values, groups, strict=True))
-        for values, groups in zip(means.data, means.rows, strict=True)
+def _camera_pairs(scores: Scores, query_cameras: Column, gallery_cameras: Column) -> list[dict[str, object]]:
+    if query_cameras is None or gallery_cameras is None:
+        return []
+    if max(len(np.unique(query_cameras)), len(np.unique(gallery_cameras))) > MOST_CAMERAS:
+        return []
+    return [
+        {"from": str(ours), "to": str(theirs), "mAP": part.mean_ap, "top1": part.rank(1)}
+        | _per_query(part, np.flatnonzero(query_cameras == ours))
+        for (ours, theirs), part in scores.by(query_cameras, gallery_cameras).items()
     ]
-    key = joblib.hash([title, [images.split for images in pool], labels, known])
-    splits = [described(images, path) for images in pool]
-    _write(path, title, summary, kind="groups", key=key, splits=splits, labels=labels, likeliest=likeliest, known=known)
 
 
-def _write(path: Path, title: str, summary: str, warnings: Sequence[str] = (), **content: Any) -> None:
+def write_answers(page: Page, queries: Images, gallery: Images, answers: Answers) -> None:
+    """The page of a search."""
+    splits = _both_described(queries, gallery, page.path, answers.rows, hashes=True)
+    ids = gallery.split.ids
+    individuals = [str(name) for name in np.unique(ids[~is_junk(ids)])]
+    _write(page, kind="answers", splits=splits, individuals=individuals, answers=answers._asdict())
+
+
+def write_groups(page: Page, pool: Sequence[Images], groups: Groups, known: Decisions) -> None:
+    """The page of `cluster`. It holds every pair's probability, so that it can give the mean between any two groups."""
+    pairs = triu(groups.probabilities + groups.probabilities.T, k=1, format="csr") / 2
+    pairs.data = np.rint(pairs.data * PROBABILITY_STEPS).astype(int)
+    pairs.eliminate_zeros()
+    _write(
+        page,
+        kind="groups",
+        splits=[described(images, page.path, hashes=True) for images in pool],
+        labels=groups.labels,
+        items=groups.items,
+        tracks=groups.tracks,
+        pairs={"starts": pairs.indptr, "others": pairs.indices, "steps": pairs.data, "whole": PROBABILITY_STEPS},
+        known={"ids": known.ids, "placed": known.placed, "time": 1000 * known.saved_at},
+    )
+
+
+def _both_described(
+    queries: Images, gallery: Images, page: Path, rows: Array, hashes: bool = False
+) -> list[dict[int, Description]]:
+    """All the queries, and those rows of the gallery. One pool is described once."""
+    if queries.split is gallery.split:
+        return [described(queries, page, hashes=hashes)]
+    queries, gallery = kept_apart(queries, gallery)
+    return [described(queries, page, hashes=hashes), described(gallery, page, rows)]
+
+
+def _write(page: Page, **content: object) -> None:
     """The page's script reads `content`."""
-    render(path, TEMPLATES / "explorer.html", title=title, summary=summary, warnings=warnings, content=content)
+    render(page.path, TEMPLATES / "explorer.html", title=page.title, page=page, content=content)
 
 
-TEMPLATES = Path(__file__).with_name("templates")
-
-
-def render(path: Path, template: Path, **values: Any) -> None:
+def render(path: Path, template: Path, **values: object) -> None:
     """The template may extend or include any of the explorer's."""
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # which a training environment may lack
+
     loader = FileSystemLoader([template.parent, TEMPLATES])
     jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    jinja.policies["json.dumps_kwargs"] = {"default": np.ndarray.tolist}
+    jinja.policies["json.dumps_kwargs"] = {"default": np.ndarray.tolist, "separators": (",", ":")}
     with replacing(path) as scratch:
         scratch.write_text(jinja.get_template(template.name).render(values), "utf-8", "backslashreplace")

@@ -13,7 +13,7 @@ from typing import NoReturn
 from reidlib import __version__
 from reidlib.checks.errors import InputError, InputWarning
 from reidlib.checks.files import NO_ROOM, all_or_nothing
-from reidlib.commands import cluster, compare, copy, embed, evaluate, report, search
+from reidlib.commands import cluster, compare, copy, embed, enrol, evaluate, report, search
 from reidlib.commands.flags import path
 from reidlib.engine.threads import say
 
@@ -22,6 +22,7 @@ COMMANDS = {
     "compare": compare,
     "search": search,
     "cluster": cluster,
+    "enrol": enrol,
     "report": report,
     "copy": copy,
     "embed": embed,

@@ -1,12 +1,15 @@
 """`reidlib cluster`, as somebody who sorts photographs uses it."""
 
+import csv
 import json
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from reidlib.catalogue.folders import list_photos
 from tests.simulate import simulate
 
 POINTS = [[0, 0], [0, 1], [50, 0], [1, 0], [50, 1], [0, 50], [1, 50]]
@@ -75,8 +78,28 @@ def test_folders_hold_copies_under_safe_names_and_the_originals_stay(cli):
     assert cli("cluster", "a.npz", "--images", "photos", "--known", "known.csv", "--folders", "sorted")[0] == 0
     assert contents("photos") == before
     assert sorted(contents("sorted").values()) == sorted(before.values())
-    sizes = {folder.name: len(contents(folder)) for folder in Path("sorted").iterdir()}
-    assert sizes == {"group-0000": 3, "_._Ada": 2, "group-0002": 2}
+    sizes = Counter(Path(file).parent.as_posix() for file in contents("sorted"))
+    assert sizes == {"_._Ada": 1, "unsorted/maybe .._Ada": 1, "unsorted/group-0000": 3, "unsorted/group-0002": 2}
+    assert Counter(list_photos(Path("sorted")).ids) == {"../Ada": 1, -1: 6}
+
+
+def test_what_a_killed_run_left_is_not_in_use(cli):
+    for leftover in ".reidlib-old/group-0000/c.jpg", "Ada/.reidlib-0123.tmp", "enrolled.csv":
+        Path("sorted", leftover).parent.mkdir(parents=True, exist_ok=True)
+        Path("sorted", leftover).write_text("file,id,corners,date,camera,track,sha256")
+    assert cli("cluster", "a.npz", "--images", "photos", "--folders", "sorted")[0] == 0
+    assert (len(contents("sorted")), list(Path("sorted").rglob(".*"))) == (7, [])
+
+
+def test_only_a_persons_decision_is_an_id_and_what_they_placed_stays_there(cli):
+    lines = ["image,id,placed", "c.jpg,Ada,", "f.jpg,unknown,", "x/1.jpg,#N/A,one", "y/1.jpg,,another"]
+    Path("known.csv").write_text("\n".join(lines))
+    table = list(csv.DictReader(cli("cluster", "a.npz", "--known", "known.csv")[1].splitlines()))
+    assert [(line["row"], line["id"], line["suggested"]) for line in table if line["id"] + line["suggested"]] == [
+        ("2", "Ada", ""),
+        ("4", "", "Ada"),
+    ]
+    assert table[0]["cluster"] != table[1]["cluster"] != table[5]["cluster"]
 
 
 @pytest.mark.parametrize(

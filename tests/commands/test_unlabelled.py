@@ -28,7 +28,8 @@ def rows(text):
 def test_bare_arrays_are_named_by_row(cli, small):
     status, out, _ = cli("search", "g.npy", "q.npy", "--top", 3)
     distances = reidlib.distances(small.query.features, small.gallery.features)
-    assert (status, list(rows(out)[0])) == (0, ["query", "rank", "gallery", "distance"])
+    assert (status, list(rows(out)[0])) == (0, ["query", "rank", "gallery", "distance", "row"])
+    assert [int(row["row"]) for row in rows(out)] == np.arange(60).repeat(3).tolist()
     assert [int(row["gallery"]) for row in rows(out)] == distances.argsort()[:, :3].ravel().tolist()
     assert [np.float32(row["distance"]) for row in rows(out)] == np.sort(distances)[:, :3].ravel().tolist()
 
@@ -77,8 +78,7 @@ def test_a_metric_is_learnt_again_without_the_held_out_strangers(cli, refusal, f
     ids = np.repeat(np.arange(200), 4)
     features = rng.normal(size=(200, 120))[ids] + rng.normal(size=(800, 120))
     known = reidlib.Split(features[:200], ids[:200])
-    with pytest.warns(reidlib.InputWarning, match="also in the training set"):
-        reidlib.Dataset(known, known, replace(known, ids=known.ids + (1000 if labels == "other" else 0))).save("k.npz")
+    reidlib.Dataset(known, known, replace(known, ids=known.ids + (1000 if labels == "other" else 0))).save("k.npz")
     np.save("strangers.npy", features[200:])
     out = cli("search", "k.npz", "strangers.npy", "--metric", "xqda", "--false-alarm", 0.1, "--json", *flags)[1]
     assert 0.02 < np.mean([bool(answer["hits"]) for answer in json.loads(out)["queries"]]) < 0.2
@@ -93,10 +93,12 @@ def test_distances_and_thresholds_name_their_unit(cli):
 
 
 @pytest.mark.parametrize("arguments", [["a.npz"], ["g.index"], ["a.npz", "--names", "n.csv"]])
-def test_one_query_at_another_scale_is_warned_of(cli, small, arguments):
+def test_one_query_at_another_scale_is_refused_unless_it_is_meant(cli, small, arguments):
     reidlib.GalleryIndex(small.gallery.features).save("g.index")
     np.save("one.npy", small.query.features[0] / np.linalg.norm(small.query.features[0]))
     status, _, err = cli("search", arguments[0], "one.npy", *arguments[1:])
+    assert (status, "length" in err) == (1, True)
+    status, _, err = cli("search", arguments[0], "one.npy", *arguments[1:], "--as-given")
     assert (status, "warning" in err, "length" in err) == (0, True, True)
 
 
@@ -127,7 +129,7 @@ def test_cameras_are_centred_before_a_competition_that_ignores_them(cli, refusal
 def test_names_in_the_csv_the_json_and_the_page(cli, small):
     status, out, err = cli("search", "a.npz", "a.npz", "--names", "names.csv", "--json", "--html", "names.html")
     names, lines = reidlib.identify(small.query.features, small.gallery), rows(Path("names.csv").read_text("utf-8-sig"))
-    assert (status, list(lines[0])) == (0, ["query", "best", "probability", "name", "others"])
+    assert (status, list(lines[0])) == (0, ["query", "best", "probability", "name", "others", "row"])
     assert names.summary in err
     assert "query/59.jpg" in Path("names.html").read_text("utf-8")
     for row, (line, answer) in enumerate(zip(lines, json.loads(out)["queries"], strict=True)):
@@ -142,6 +144,7 @@ def test_a_track_is_a_camera_and_a_number(cli, small):
     np.savez("visits.npz", features=small.gallery.features[:4], cameras=[2, 2, 1, 1], tracks=[7, 7, 7, 3])
     answers = json.loads(cli("search", "a.npz", "visits.npz", "--names", "n.csv", "--tracks", "--json")[1])["queries"]
     assert [(answer["query"], answer["name"]) for answer in answers] == [("2/7", 0), ("1/7", 0), ("1/3", 0)]
+    assert [answer["row"] for answer in answers] == [0, 2, 3]
 
 
 def test_a_saved_index_is_a_gallery(cli, small):

@@ -78,7 +78,7 @@ def test_copy_puts_a_command_on_the_clipboard(chromium, out):
     chromium.visit(out / "index.html")
     chromium.click(".situations button")
     chromium.until(lambda: chromium.text(".situations button") == "Copied")
-    chromium.execute_cdp_cmd("Browser.grantPermissions", {"permissions": ["clipboardReadWrite"]})
+    chromium.allow("clipboard-read")
     assert chromium.execute_script("return navigator.clipboard.readText()") == chromium.text(".situations pre")
 
 

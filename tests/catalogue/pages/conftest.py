@@ -6,16 +6,38 @@ from reidlib.core.synthetic import drawn_pedestrians
 from tests.browser import DESKTOP, PHONE
 
 
-@pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
-def browser(chromium, request):
-    chromium.resize(request.param)
-    return chromium
+def on(name, screen):
+    """One process runs all the tests of a browser, so that it starts once."""
+    label = f"{name}-{'phone' if screen == PHONE else 'desktop'}"
+    return pytest.param((name, screen), id=label, marks=pytest.mark.xdist_group(name))
 
 
-@pytest.fixture
-def desktop(chromium):
-    chromium.resize(DESKTOP)
-    return chromium
+def prepared(request):
+    name, screen = request.param
+    browser = request.getfixturevalue(name)
+    browser.resize(screen)
+    browser.errors.clear()
+    yield browser
+    browser.forget()
+    assert browser.errors == []
+
+
+@pytest.fixture(params=[on("chromium", PHONE), on("firefox", DESKTOP)])
+def browser(request):
+    """For clicks: a finger in one, and a mouse in the other."""
+    yield from prepared(request)
+
+
+@pytest.fixture(params=[on("chromium", DESKTOP), on("firefox", PHONE)])
+def keyboard(request):
+    """For keys: the other two pairings."""
+    yield from prepared(request)
+
+
+@pytest.fixture(params=[on("chromium", DESKTOP)])
+def desktop(request):
+    """For what a page computes, which no browser changes."""
+    yield from prepared(request)
 
 
 @pytest.fixture(scope="session")

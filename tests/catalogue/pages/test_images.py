@@ -61,8 +61,7 @@ def test_a_query_is_never_drawn_with_the_gallerys_picture(two_weeks, cli):
 
 def test_nor_is_it_in_a_rank_list(two_weeks, cli):
     queries, gallery = (Split([[x, 1.0]], [1], files=["IMG_0001.jpg"]) for x in (0, 1))
-    with pytest.warns(reidlib.InputWarning, match="their own image"):
-        reidlib.Dataset(queries, gallery).save("a.npz")
+    reidlib.Dataset(queries, gallery).save("a.npz")
     assert "both called IMG_0001.jpg" in cli("evaluate", "a.npz", "--html", "a.html", "--images", "photos/known")[2]
     assert links_on("a.html") == [[""], [""]]
 
@@ -97,6 +96,66 @@ def test_a_missing_photograph_is_named_in_the_warning_and_on_the_page(desktop, c
     assert desktop.text("#missing").startswith("No photograph for 2 images, such as b.jpg")
 
 
+@pytest.mark.parametrize("command", [["cluster"], ["search", "a.npz"]], ids=lambda words: words[0])
+def test_a_page_shows_the_runs_warnings(cli, command):
+    photograph("photos/a.jpg")
+    np.savez("a.npz", features=[[0], [1], [5]], files=["a.jpg", "b.jpg", "c.jpg"])
+    (warning,) = json.loads(cli(*command, "a.npz", "--html", "a.html", "--images", "photos", "--json")[1])["warnings"]
+    assert f"Warning: {warning}" in Path("a.html").read_text("utf-8")
+
+
+def frame(path):
+    """Red on the left, green in the middle, and a blue bystander on the right."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    pixels = np.repeat(255 * np.eye(3, dtype=np.uint8), 40, axis=0)[None].repeat(40, axis=0)
+    exif = Image.Exif()
+    exif[0x010E] = "the secret place"
+    Image.fromarray(pixels).save(path, comment="the secret place", exif=exif)
+
+
+def colours_on(page):
+    """Of each query's picture, once it is clear that it has no link and no metadata."""
+    content = json.loads(re.search(r"pageContent = (.*);</script>", Path(page).read_text("utf-8"))[1])
+    colours = []
+    for image in content["splits"][0].values():
+        assert image["link"] == ""
+        assert b"secret" not in base64.b64decode(image["picture"].partition(",")[2])
+        mean = np.asarray(embedded(image)).mean(axis=(0, 1)) if image["picture"] else np.zeros(3)
+        colours.append("".join(letter for letter, value in zip("rgb", mean, strict=True) if value > 20))
+    return colours
+
+
+@pytest.mark.parametrize("command", [["cluster"], ["search", "a.npz"], ["evaluate"]], ids=lambda words: words[0])
+@pytest.mark.parametrize("boxes_in", ["the features", "photos", "photos/frames"])
+def test_of_a_photograph_with_a_box_a_page_has_only_the_crop(cli, monkeypatch, command, boxes_in):
+    monkeypatch.setattr(images, "MOST_EMBEDDED", 0)
+    frame("photos/frames/a.jpg")
+    frame("photos/frames/b.jpg")
+    boxes = {}
+    if boxes_in == "the features":
+        boxes["boxes"] = [[0, 0, 38, 40], [42, 0, 78, 40], [42, 0, 78, 40]]
+    else:
+        above = "frames/" * (boxes_in == "photos")
+        lines = ["file,x,y,w,h", f"{above}a.jpg,0,0,38,40", f"{above}b.jpg,42,0,36,40", f"{above}a.jpg,42,0,36,40"]
+        Path(boxes_in, "images.csv").write_text("\n".join(lines))
+    np.savez("a.npz", features=[[0], [4], [5]], ids=[1, 2, 2], files=["a.jpg", "a.jpg", "b.jpg"], **boxes)
+    assert cli(*command, "a.npz", "--html", "a.html", "--images", "photos/frames")[0] == 0
+    assert colours_on("a.html") == ["r", "g", "g"]
+
+
+def test_a_frame_whose_box_is_in_doubt_is_not_shown(cli):
+    frame("photos/a.jpg")
+    Path("photos/images.csv").write_text("file,x,y,w,h\na.jpg,0,0,38,40\na.jpg,42,0,36,40")
+    np.savez("a.npz", features=[[0], [4]], files=["a.jpg", "b.jpg"])
+    assert "box is in doubt" in cli("cluster", "a.npz", "--html", "a.html", "--images", "photos")[2]
+    assert colours_on("a.html") == ["", ""]
+
+
+def test_no_picture_carries_its_originals_comment():
+    frame("photos/a.jpg")
+    assert b"secret" not in base64.b64decode(only_image("a.jpg")["picture"].partition(",")[2])
+
+
 @pytest.mark.parametrize("command", [["evaluate"], ["cluster"], ["search", "<i>.npz"]], ids=lambda words: words[0])
 def test_users_text_stays_text(desktop, cli, command):
     files = [HOSTILE, "{{7*7}}", "__proto__", "d"]
@@ -104,6 +163,6 @@ def test_users_text_stays_text(desktop, cli, command):
     assert cli(*command, "<i>.npz", "--html", "a.html")[0] == 0
     desktop.visit("a.html")
     assert any(title.startswith(f"{HOSTILE}, identity {HOSTILE}") for title in desktop.each(".photo", "title"))
-    desktop.press("j", "v")
+    desktop.press("v")
     assert desktop.each("dialog[open] figure")
     assert desktop.each("img, i") == []

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from selenium.webdriver import Keys
 
 import reidlib
 from reidlib.catalogue import pages
 from reidlib.catalogue import pictures as images
 from reidlib.commands.main import main
+from tests.browser import ENTER, ESCAPE, LEFT, RIGHT
 
 
 @pytest.fixture(scope="module")
@@ -49,12 +49,12 @@ def test_the_worst_query_shows_its_lost_matches_large(browser, page, scored):
     assert f"Euclidean: rank {old[last]}, at {distance:.4g} (squared Euclidean distance)" in match
     assert f"k-reciprocal re-ranking: rank {new[last]}" in match
     browser.until(lambda: all(browser.each("dialog img", "naturalWidth")))
-    assert browser.each("dialog img", "computedStyleMap().get('object-fit').value") == ["contain"] * 2
+    assert browser.each("dialog img", "ownerDocument.defaultView.getComputedStyle(e).objectFit") == ["contain"] * 2
     assert min(browser.each("dialog img", "clientHeight")) > browser.screen[1] / 2
 
     browser.refresh()
     assert browser.each("dialog[open] figcaption") == [query, match]
-    browser.press(Keys.ARROW_LEFT)
+    browser.press(LEFT)
     assert data.gallery.files[list(new)[-2]] in browser.each("dialog figcaption")[1]
     browser.back()
     assert browser.each("dialog[open]") == []
@@ -75,8 +75,10 @@ def test_sorting_and_filtering(desktop, page, scored):
     assert {*desktop.each(".strip:nth-child(2) li:nth-child(2)", "className")} == {"tile right"}
     assert desktop.pick("camera", "2") == sum((gain > 0) & (data.query.cameras == 2))
     desktop.pick("show", "all queries")
-    desktop.find_element("name", "identity").send_keys("110")
+    desktop.type("[name=identity]", "0110")
     assert desktop.each("article h2") == ["0110_c2_1.png, identity 110, camera 2"]
+    desktop.visit(page, "#identity=11")
+    assert desktop.listed() == sum("11" in str(identity) for identity in data.query.ids)
 
 
 def test_reload_back_and_a_link_give_the_same_view(browser, page):
@@ -89,7 +91,7 @@ def test_reload_back_and_a_link_give_the_same_view(browser, page):
         lambda: browser.pick("sort", "AP, highest first"),
         lambda: browser.click("#next"),
         lambda: browser.click("#overview button"),
-        lambda: browser.find_element("name", "file").send_keys("011"),
+        lambda: browser.type("[name=file]", "011"),
     ):
         step()
         assert seen() not in views
@@ -106,29 +108,74 @@ def test_reload_back_and_a_link_give_the_same_view(browser, page):
     assert seen() == views[0]
 
 
-def test_an_arrow_key_lands_at_the_top_of_the_next_page(browser, page):
+def test_keys_cross_pages_without_skipping_a_card(keyboard, page):
+    browser = keyboard
     browser.visit(page)
     browser.execute_script("scrollTo(0, document.body.scrollHeight)")
-    browser.press(Keys.ARROW_RIGHT)
+    browser.press(RIGHT)
     assert browser.text("#status").endswith("page 2 of 3")
     toolbar, first = browser.each("#toolbar, article:first-child", "getBoundingClientRect().toJSON()")
-    assert 0 <= first["top"] - toolbar["bottom"] < 30
+    assert 0 <= first["top"] - toolbar["bottom"] + 1 < 30
+    browser.press("k")
+    assert browser.text("#status").endswith("page 1 of 3")
+    assert browser.each("article:last-child", "ariaCurrent") == ["true"]
+    browser.type("[name=sort]", ESCAPE, "j")
+    assert browser.text("#status").endswith("page 2 of 3")
 
 
-def test_camera_pairs_give_their_scores_and_filter_the_list(desktop, cli):
+def test_a_link_leads_to_its_card_and_a_closed_photograph_stays_closed(keyboard, page):
+    keyboard.visit(page, "#sort=data&card=40&photo=0.2")
+    keyboard.press(ESCAPE)
+    (card,) = keyboard.each("[aria-current]", "getBoundingClientRect().toJSON()")
+    assert 0 < card["top"] < card["bottom"] <= keyboard.screen[1] + 1
+    assert keyboard.each("[aria-current] h2 a", "hash") == ["#sort=data&card=40"]
+    keyboard.pick("sort", "AP, highest first")
+    keyboard.press("jv", RIGHT, ESCAPE, "v", ESCAPE)
+    for _ in range(2):
+        keyboard.back()
+        assert keyboard.each("dialog[open]") == []
+    assert keyboard.each("[name=sort]", "value") == ["data"]
+
+
+def test_a_camera_pair_lists_what_its_scores_mean(keyboard, cli):
     rng = np.random.default_rng(0)
-    ids, cameras = np.arange(60) // 3, rng.choice(["door", "hall", "yard"], 60)
-    data = reidlib.Dataset.from_arrays(
-        features=rng.normal(size=(20, 8))[ids] + rng.normal(size=(60, 8)), ids=ids, cameras=cameras, save_to="a.npz"
-    )
-    assert cli("evaluate", "a.npz", "--html", "a.html")[0] == 0
-    pairs = reidlib.Pipeline().evaluate(data).by(cameras, cameras)
-    desktop.visit("a.html")
-    assert desktop.each("#overview button", "firstChild.data") == [f"{100 * p.mean_ap:.1f}" for p in pairs.values()]
-    desktop.click("#overview tr:nth-child(2) td:last-child button")
-    assert desktop.listed() == pairs["door", "yard"].queries < sum(cameras == "door")
-    desktop.click("#overview [aria-pressed=true]")
-    assert desktop.listed() == 60
+    ids, cameras = np.arange(160) // 8, rng.choice(["door", "gate", "hall", "shed", "yard"], 160)
+    features = rng.normal(size=(20, 8))[ids] + 0.7 * rng.normal(size=(160, 8))
+    data = reidlib.Dataset.from_arrays(features=features, ids=ids, cameras=cameras, save_to="a.npz")
+    assert cli("evaluate", "a.npz", "--rerank", "k-reciprocal", "--ap", "trapezoid", "--html", "a.html")[0] == 0
+    methods = reidlib.Pipeline(), reidlib.Pipeline(rerank="k-reciprocal")
+    before, after = (method.evaluate(data, "trapezoid").by(cameras, cameras) for method in methods)
+    keyboard.visit("a.html")
+    cells = [f"{100 * before[pair].mean_ap:.1f} → {100 * after[pair].mean_ap:.1f}" for pair in after]
+    assert keyboard.each("#overview button", "firstChild.data") == cells
+    worst = min(after, key=lambda pair: after[pair].mean_ap)
+    assert keyboard.each(".worst", "title") == ["From camera {} to camera {}".format(*worst)]
+
+    old, new = before["shed", "yard"], after["shed", "yard"]
+    button = "[data-from=shed][data-to=yard]"
+    keyboard.type(button)
+    scrolled = keyboard.each(".scrolls", "scrollLeft")
+    keyboard.press(ENTER)
+    assert keyboard.each(".scrolls", "scrollLeft") == scrolled
+    assert keyboard.execute_script("return document.activeElement.title") == "From camera shed to camera yard"
+    assert keyboard.text("#status").startswith(f"{new.queries} of 160 queries, from camera shed to yard;")
+    aps = np.sort(new.per_query())[: min(new.queries, 25)]
+    assert keyboard.each(".strip:nth-child(2) p", "textContent.split(' ').at(-1)") == [f"{ap:.1%}" for ap in aps]
+    ranks = keyboard.each("article:first-child .wide b", "textContent.split('→')[1]")
+    assert ranks == [str(rank) for rank in ranks_by_row(new, np.nanargmin(new.per_query())).values()]
+    assert keyboard.pick("show", "wrong at rank 1") == sum(new.per_query("rank1") == 0)
+    assert set(keyboard.each(".strip:nth-child(2) li:nth-child(2)", "className")) == {"tile wrong"}
+    assert keyboard.pick("show", "rescued") == sum(new.per_query("rank1") > old.per_query("rank1"))
+    keyboard.pick("show", "all queries")
+    keyboard.click(button)
+    assert keyboard.listed() == 160
+
+
+def test_a_long_rank_is_not_cut(browser, page):
+    browser.visit(page)
+    browser.execute_script("document.querySelector('.wide b').textContent = '11346→11346'")
+    sign, tile = (browser.each(part, "getBoundingClientRect().width")[0] for part in (".wide b", ".wide .tile"))
+    assert browser.each(".wide b", "scrollWidth")[0] - 1 <= sign <= tile
 
 
 def test_linked_photographs_load_and_their_absence_is_explained(desktop, pedestrians, cli, monkeypatch, tmp_path):

@@ -1,16 +1,20 @@
 // The pages of `search`: for each query or visit, its nearest gallery images or its likeliest individuals.
+// Answers of "nobody known" that seem to show one newcomer share a card.
 
-import { content, description, gallery, queries } from "content";
-import { decide, decided, decision, isMadeUp, madeUpName } from "decisions";
-import { counted, percent, rounded } from "dom";
+import { content, counted, description, gallery, gathered, percent, queries, rounded } from "content";
+import { decided, entryOf, isMadeUp, madeUpName, naming } from "decisions";
 
-const { rows, distances, threshold, unit, probabilities, named } = content;
+const { rows, is_known: isKnown, probabilities, distances, threshold, unit, visits, newcomers } = content.answers;
 const EVEN_CHANCE = 0.5;
 // The probability that a name needed, which --false-alarm moves.
-const needed = probabilities?.reduce((cut, chance, at) => (named[at] ? Math.min : Math.max)(cut, chance), EVEN_CHANCE);
+const needed = probabilities?.reduce(
+  (cut, chance, at) => (isKnown[at] ? Math.min : Math.max)(cut, chance),
+  EVEN_CHANCE,
+);
 
-/** In a gallery without identities, each image stands for an individual. */
-const individual = (image) => image.id || image.name;
+/** In a gallery without any identities, each image stands for an individual. In another, an unlabelled one is nobody. */
+const individual = (image) => image.id || (content.individuals.length ? "" : image.name);
+const isBeyond = (number, place) => distances?.[number][place] >= (threshold ?? Infinity);
 
 /** How far an answer is from being another: the smaller, the more doubtful. */
 function margin(number, candidates) {
@@ -24,84 +28,129 @@ function margin(number, candidates) {
 
 const answers = rows.map((found, number) => {
   const candidates = found.filter((row) => row >= 0).map((row) => gallery[row]);
-  const isKnown = named ? named[number] : distances[number][0] < (threshold ?? Infinity);
-  const newName = madeUpName("new", number);
-  const suggested = isKnown ? individual(candidates[0]) : newName;
-  return { number, images: [], candidates, isKnown, newName, suggested, margin: margin(number, candidates) };
+  const best = isKnown[number] ? candidates.findIndex((image, at) => individual(image) && !isBeyond(number, at)) : -1;
+  const nearness = probabilities ? probabilities[number] : -distances[number][0];
+  return { number, images: [], candidates, best, nearness, margin: margin(number, candidates) };
 });
-for (const query of Object.values(queries)) answers[content.visits?.[query.row] ?? query.row].images.push(query);
+for (const query of Object.values(queries)) answers[visits?.[query.row] ?? query.row].images.push(query);
 
-export const noun = content.visits ? ["visit"] : ["query", "queries"];
+export const noun = visits ? ["visit"] : ["query", "queries"];
 
 export const sorts = [
-  { key: "doubt", text: "most doubtful first", by: (card) => card.margin },
+  { key: "doubt", text: "most doubtful first", by: (card) => card.lead.margin },
   probabilities
-    ? { key: "likeliest", text: "probability, highest first", by: ({ number }) => -probabilities[number] }
-    : { key: "nearest", text: "distance, nearest first", by: ({ number }) => distances[number][0] },
-  { key: "data", text: "the data's order", by: (card) => card.number },
+    ? { key: "likeliest", text: "probability, highest first", by: (card) => -card.lead.nearness }
+    : { key: "nearest", text: "distance, nearest first", by: (card) => -card.lead.nearness },
+  { key: "data", text: "the data's order", by: (card) => card.answers[0].number },
 ];
 
 export const filters = [
   { key: "all", text: "all", keeps: () => true },
   { key: "undecided", text: "undecided", keeps: (card) => !card.isDecided },
   { key: "decided", text: "decided", keeps: (card) => card.isDecided },
-  { key: "known", text: probabilities ? "named" : "with hits", keeps: (card) => card.isKnown },
-  { key: "nobody", text: "nobody known", keeps: (card) => !card.isKnown },
+  { key: "known", text: probabilities ? "named" : "with hits", keeps: (card) => isKnown[card.lead.number] },
+  { key: "nobody", text: "nobody known", keeps: (card) => !isKnown[card.lead.number] },
 ];
+
+export const remark = (shown) => (shown.some((card) => card.size > 1) ? `, on ${counted(shown.length, "card")}` : "");
 
 function evidence(number, place) {
   if (probabilities) {
     const chance = percent(probabilities[number]);
     return place ? { sign: `no. ${place + 1}` } : { sign: chance, facts: `probability ${chance}` };
   }
-  const distance = distances[number][place];
-  const isBeyond = distance >= (threshold ?? Infinity);
-  const facts = `${rounded(distance)} (${unit})${isBeyond ? ", beyond the threshold" : ""}`;
-  return { sign: rounded(distance), facts, look: isBeyond ? "beyond" : "" };
+  const distance = rounded(distances[number][place]);
+  if (!isBeyond(number, place)) return { sign: distance, facts: `${distance} (${unit})` };
+  return { sign: distance, facts: `${distance} (${unit}), beyond the threshold`, look: "beyond" };
 }
 
-function verdict({ number, images, candidates, isKnown, suggested }) {
-  const id = decided(images[0]);
-  if (id) return `Decided: ${isMadeUp(id) ? `somebody new, ${id}` : id}`;
-  if (!candidates.length) return "Suggested: nobody known";
-  const { facts } = evidence(number, 0);
-  if (isKnown) return `Suggested: ${suggested}, at ${facts}`;
-  return `Suggested: nobody known. The nearest is ${individual(candidates[0])}, at ${facts}`;
+const inWords = (name) => (isMadeUp(name) && !content.individuals.includes(name) ? `somebody new, ${name}` : name);
+
+function verdict({ lead: { number, candidates, best }, name, size }) {
+  if (name) return `Decided: ${inWords(name)}`;
+  if (best >= 0) return `Suggested: ${individual(candidates[best])}, at ${evidence(number, best).facts}`;
+  const suggested = `Suggested: ${size > 1 ? "one newcomer" : "nobody known"}`;
+  if (!candidates.length) return suggested;
+  return `${suggested}. The nearest is ${individual(candidates[0]) || "unlabelled"}, at ${evidence(number, 0).facts}`;
 }
 
-function details(answer) {
-  const { number, images, candidates, isKnown, newName, suggested } = answer;
-  const rename = (id) => decide(decision(images, id));
-  const choice = (text, key, id) => ({ text, key, finishes: true, run: () => rename(id) });
-  const asked = images.map((image) => ({ image, look: "query", sign: "query", facts: "The query" }));
+function details(card) {
+  const { images, lead, size } = card;
+  const { number, candidates, best } = lead;
+  const subject = images.length > 1 ? `${images[0].name} and ${images.length - 1} more` : images[0].name;
+  const stays = lead.images[0];
+
+  function named(name, how) {
+    const changing = images.filter((image) => decided(image) !== name);
+    const said = `${subject}: ${changing.length ? "decided as" : "stays"} ${inWords(name)}.`;
+    return { changes: naming(changing, name, how), said, stays };
+  }
+
+  const isNew = isMadeUp(card.name) && !content.individuals.includes(card.name);
+  const asNew = () => named(isNew ? card.name : madeUpName(stays), "chosen");
+  const suggested = card.name || (best >= 0 && individual(candidates[best]));
+
+  function takeOut(answer) {
+    const said = `${answer.images[0].name}: taken out, onto the next card.`;
+    const rest = card.answers.find((other) => other !== answer).images[0];
+    return { changes: naming(answer.images, madeUpName(answer.images[0]), "placed"), said, stays: rest };
+  }
+
+  const asked = card.answers.toSorted((a, b) => a.nearness - b.nearness).flatMap((answer) =>
+    answer.images.map((image) => {
+      const action = size > 1
+        ? { id: `out-${answer.number}`, text: "Take out", plan: () => takeOut(answer) }
+        : undefined;
+      return { image, look: "query", sign: "query", facts: "The query", action };
+    })
+  );
   const offered = candidates.map((image, place) => {
     const id = individual(image);
     const { sign, facts, look } = evidence(number, place);
-    const action = { ...choice(`Is ${id}`, place + 1, id), pressed: decided(images[0]) === id };
-    return { image, sign, look, action, facts: [`Rank ${place + 1}`, facts].filter(Boolean).join(", at ") };
+    const action = {
+      id: String(place + 1),
+      text: `Is ${id}`,
+      pressed: card.name === id,
+      plan: () => named(id, "chosen"),
+    };
+    const rank = [`Rank ${place + 1}`, facts].filter(Boolean).join(", at ");
+    return { image, sign, look, action: id ? action : undefined, facts: rank };
   });
-  const visit = { caption: `A visit of ${counted(images.length, "image")}`, tiles: asked, wide: true };
+  const several = `${size > 1 ? "Perhaps one newcomer, in" : "A visit of"} ${counted(images.length, "image")}`;
   return {
-    title: images.length > 1 ? images[0].name : description(images[0]),
-    verdict: verdict(answer),
-    reference: asked[0],
+    title: images.length > 1 ? subject : description(images[0]),
+    verdict: verdict(card),
+    reference: asked.find((tile) => tile.image === stays),
     strips: images.length > 1
-      ? [visit, { caption: "Candidates", tiles: offered, wide: true }]
+      ? [{ caption: several, tiles: asked, wide: true }, { caption: "Candidates", tiles: offered, wide: true }]
       : [{ tiles: [...asked, ...offered], wide: true }],
-    actions: isKnown
-      ? [choice("Accept", "a", suggested), choice("Somebody new", "n", newName)]
-      : [choice("Accept as somebody new", "a n", newName)],
-    rename,
+    actions: [
+      { id: "accept", text: "Accept", plan: suggested ? () => named(suggested, "chosen") : asNew },
+      { id: "new", text: "Somebody new", pressed: isNew, plan: asNew },
+    ],
+    named,
   };
 }
 
+/** The name that all of an answer's images were given, or "". */
+function nameOf({ images }) {
+  return images.every((image) => decided(image) === decided(images[0])) ? decided(images[0]) : "";
+}
+
+/** A newcomer's answers share a card, unless a person has given them different names, or has taken one out. */
+function cardKey(answer) {
+  if (isKnown[answer.number] || !newcomers) return answer.number;
+  return JSON.stringify([newcomers[answer.number], nameOf(answer), entryOf(answer.images[0])?.name]);
+}
+
 export function cards() {
-  return answers.map((answer) => ({
-    ...answer,
-    key: String(answer.number),
-    ids: [decided(answer.images[0]) || answer.suggested, answer.images[0].id],
-    isDecided: Boolean(decided(answer.images[0])),
-    suggestion: decision(answer.images, answer.suggested),
-    details: () => details(answer),
-  }));
+  return [...gathered(answers, cardKey).values()].map((some) => {
+    const lead = some.reduce((nearest, answer) => (answer.nearness > nearest.nearness ? answer : nearest));
+    const images = some.flatMap((answer) => answer.images);
+    const name = nameOf(lead);
+    const suggested = lead.best >= 0 ? individual(lead.candidates[lead.best]) : "";
+    const ids = [name || suggested, ...images.map((image) => image.id)];
+    const card = { answers: some, lead, size: some.length, images, name, ids, isDecided: Boolean(name) };
+    return Object.assign(card, { details: () => details(card) });
+  });
 }

@@ -1,16 +1,29 @@
 // The page of `evaluate` and of the report: each query's rank list and true matches, before and after a method.
+//
+// A side is one method's results. With a camera pair chosen, only the true matches in the pair's second camera count,
+// and the others are ignored, as in `--by camera-pair`.
 
-import { go, view } from "address";
-import { content, description, gallery, queries } from "content";
-import { button, counted, distinct, element, percent, rounded } from "dom";
+import { byId, content, counted, description, distinct, element, gallery, go } from "content";
+import { inPercent, percent, queries, rounded, view } from "content";
 
-/** With each query's true matches as [gallery row, rank, distance], and the camera pairs' numbers by name. */
-function unpacked({ listed: [rows, ranks, distances], ...side }) {
-  const all = rows.map((row, place) => [row, ranks[place], distances[place]]);
+/** By query row, { ap, first, count } for those with a true match. */
+function byRow({ rows, ap, first, counts }) {
+  return new Map(rows.map((row, at) => [row, { ap: ap[at], first: first[at], count: counts[at] }]));
+}
+
+/** With each query's true matches as { row, rank, distance }, and its scores, overall and in each camera pair. */
+function unpacked({ listed: [rows, ranks, distances], whole, cameraPairs, ...side }) {
+  const all = rows.map((row, at) => ({ row, rank: ranks[at], distance: distances[at] }));
   let end = 0;
-  const matches = side.counts.map((count) => all.slice(end, end += Math.min(count, side.most)));
-  const cameraPairs = side.cameraPairs.map(([from, to, mAP, top1, queries]) => ({ from, to, mAP, top1, queries }));
-  return { ...side, matches, cameraPairs };
+  const matches = new Map(
+    whole.rows.map((row, at) => [row, all.slice(end, end += Math.min(whole.counts[at], side.most))]),
+  );
+  return {
+    ...side,
+    matches,
+    scores: byRow(whole),
+    pairs: cameraPairs.map((pair) => ({ ...pair, scores: byRow(pair) })),
+  };
 }
 
 const [baseline, ...others] = content.methods.map(unpacked);
@@ -21,62 +34,82 @@ export const methods = others.map(({ label }) => ({ key: label, text: label }));
 
 const method = () => others.find(({ label }) => label === view.method) ?? others[0] ?? baseline;
 const sides = () => (isPaired ? [baseline, method()] : [baseline]);
-const change = ({ row }) => method().ap[row] - baseline.ap[row];
-const isRight = (side, { row }) => side.matches[row][0]?.[1] === 1;
+const pairOf = (side, { from, to } = view) => side.pairs.find((pair) => pair.from === from && pair.to === to);
+
+/** For each side, the query's scores under the chosen pair, if there is one. */
+function scoresOf(row) {
+  return sides().map((side) => (pairOf(side) ?? side).scores.get(row) ?? { ap: NaN, first: NaN, count: 0 });
+}
 
 export const sorts = [
-  { key: "worst", text: "AP, lowest first", by: ({ row }) => method().ap[row] },
-  { key: "best", text: "AP, highest first", by: ({ row }) => -method().ap[row] },
-  isPaired && { key: "gain", text: "change, largest gain first", by: (card) => -change(card) },
-  isPaired && { key: "loss", text: "change, largest loss first", by: change },
-  { key: "data", text: "the data's order", by: ({ row }) => row },
+  { key: "worst", text: "AP, lowest first", by: ({ after }) => after.ap },
+  { key: "best", text: "AP, highest first", by: ({ after }) => -after.ap },
+  isPaired && { key: "gain", text: "change, largest gain first", by: ({ before, after }) => before.ap - after.ap },
+  isPaired && { key: "loss", text: "change, largest loss first", by: ({ before, after }) => after.ap - before.ap },
+  { key: "data", text: "the data's order", by: ({ images }) => images[0].row },
 ].filter(Boolean);
 
 export const filters = [
   { key: "all", text: "all queries", keeps: () => true },
-  isPaired && { key: "rescued", text: "rescued", keeps: (card) => !isRight(baseline, card) && isRight(method(), card) },
-  isPaired && { key: "broken", text: "broken", keeps: (card) => isRight(baseline, card) && !isRight(method(), card) },
-  { key: "wrong", text: "wrong at rank 1", keeps: (card) => baseline.counts[card.row] && !isRight(method(), card) },
+  isPaired && { key: "rescued", text: "rescued", keeps: ({ before, after }) => before.first > 1 && after.first === 1 },
+  isPaired && { key: "broken", text: "broken", keeps: ({ before, after }) => before.first === 1 && after.first > 1 },
+  { key: "wrong", text: "wrong at rank 1", keeps: ({ after }) => after.first > 1 },
 ].filter(Boolean);
 
-/** The rank and distance of each gallery row that the page lists for this query. */
-function standingsOf(side, row) {
-  const first = side.top[row].map((found, place) => [found, place + 1, side.distances[row][place]]);
-  return new Map([...first, ...side.matches[row]].map(([found, rank, distance]) => [found, { rank, distance }]));
+export function remark(shown) {
+  if (pairOf(baseline)) return `, from camera ${view.from} to ${view.to}`;
+  const skipped = shown.filter(({ after }) => !after.count).length;
+  return skipped ? `, ${skipped.toLocaleString("en")} of them skipped` : "";
+}
+
+/** A query's `top` list and true `matches`, each as { row, rank, distance }, without those that the pair ignores. */
+function listsOf(side, row) {
+  const all = side.matches.get(row) ?? [];
+  const ignored = pairOf(side) ? all.filter((match) => gallery[match.row].camera !== view.to) : [];
+  const top = side.top[row].map((found, at) => ({ row: found, rank: at + 1, distance: side.distances[row][at] }));
+  const counting = (list) =>
+    list
+      .filter((found) => found.row >= 0 && !ignored.some((match) => match.row === found.row))
+      .map((found) => ({ ...found, rank: found.rank - ignored.filter((match) => match.rank < found.rank).length }));
+  return { top: counting(top), matches: counting(all) };
 }
 
 function details(query) {
-  const { row } = query;
   const reference = { image: query, look: "query", sign: "query", facts: "The query" };
-  const standings = sides().map((side) => standingsOf(side, row));
-  const matches = new Set(sides().flatMap((side) => side.matches[row].map(([found]) => found)));
-  const rank = (found, side) => standings[side].get(found)?.rank ?? `>${baseline.top[row].length}`;
+  const scores = scoresOf(query.row);
+  const lists = sides().map((side) => listsOf(side, query.row));
+  const standings = lists.map(({ top, matches }) => new Map([...top, ...matches].map((found) => [found.row, found])));
+  const trueMatches = new Set(lists.flatMap(({ matches }) => matches.map(({ row }) => row)));
+  const rank = (row, side) => standings[side].get(row)?.rank ?? `>${lists[side].top.length}`;
 
-  function standing(found, side) {
+  function standing(row, side) {
     const { label, unit } = sides()[side];
-    const distance = standings[side].get(found)?.distance;
+    const distance = standings[side].get(row)?.distance;
     const measured = Number.isFinite(distance) ? `, at ${rounded(distance)} (${unit ?? "distance"})` : "";
-    return `${label}: rank ${rank(found, side)}${measured}`;
+    return `${label}: rank ${rank(row, side)}${measured}`;
   }
 
-  function tile(found, sign) {
-    const isMatch = matches.has(found);
-    const places = sides().map((_, side) => standing(found, side));
+  function tile(row, sign) {
+    const isMatch = trueMatches.has(row);
+    const places = sides().map((_, side) => standing(row, side));
     const facts = [isMatch ? "A true match" : "A wrong match", ...places].join(". ");
-    return { image: gallery[found], look: isMatch ? "right" : "wrong", sign: sign ?? (isMatch ? "✓" : "✗"), facts };
+    return { image: gallery[row], look: isMatch ? "right" : "wrong", sign: sign ?? (isMatch ? "✓" : "✗"), facts };
   }
 
-  const count = baseline.counts[row];
-  const strips = sides().map((side) => ({
-    caption: `${side.label}: ${count ? `AP ${percent(side.ap[row])}` : "skipped, as it has no true match"}`,
-    tiles: [reference, ...side.top[row].filter((found) => found >= 0).map((found) => tile(found))],
+  const [{ count }] = scores;
+  const strips = sides().map(({ label }, side) => ({
+    caption: `${label}: ${count ? `AP ${percent(scores[side].ap)}` : "skipped, as it has no true match"}`,
+    tiles: [reference, ...lists[side].top.map(({ row }) => tile(row))],
   }));
-  const listed = method().matches[row].map(([found]) => found);
-  const which = listed.length < count ? `The first ${listed.length} of its ${count}` : `Its ${count}`;
   if (count) {
+    const listed = lists.at(-1).matches;
+    const which = listed.length < count ? `The first ${listed.length} of its ${count}` : `Its ${count}`;
+    const where = pairOf(baseline) ? ` in camera ${view.to}` : "";
     strips.push({
-      caption: `${which} true ${count === 1 ? "match" : "matches"}, by rank${isPaired ? " before → after" : ""}`,
-      tiles: listed.map((found) => tile(found, sides().map((_, side) => rank(found, side)).join("→"))),
+      caption: `${which} true ${count === 1 ? "match" : "matches"}${where}, by rank${
+        isPaired ? " before → after" : ""
+      }`,
+      tiles: listed.map(({ row }) => tile(row, sides().map((_, side) => rank(row, side)).join("→"))),
       wide: true,
     });
   }
@@ -84,49 +117,52 @@ function details(query) {
 }
 
 export function cards() {
-  return Object.values(queries).map((query) => ({
-    key: String(query.row),
-    row: query.row,
-    images: [query],
-    ids: [query.id],
-    details: () => details(query),
-  }));
+  const hasPair = Boolean(pairOf(baseline));
+  return Object.values(queries).map((query) => {
+    const [before, after = before] = scoresOf(query.row);
+    const isLeftOut = hasPair && !after.count;
+    return { images: [query], ids: [query.id], before, after, isLeftOut, details: () => details(query) };
+  });
 }
 
-/** The queries of the chosen camera pair: from the one camera, with a true match in the other. */
-export function narrowed(all) {
-  const { from, to } = view;
-  if (!from) return all;
-  const hasMatch = (row) => baseline.matches[row].some(([found]) => gallery[found].camera === to);
-  return all.filter(({ row }) => queries[row].camera === from && hasMatch(row));
-}
-
-function pairCell(from, to) {
-  const pairs = sides().map((side) => side.cameraPairs.find((pair) => pair.from === from && pair.to === to));
+function pairCell(from, to, worst) {
+  const pairs = sides().map((side) => pairOf(side, { from, to }));
   if (!pairs[0]) return element("td");
-  const pressed = view.from === from && view.to === to;
-  const scores = (measure) => pairs.map((pair) => (100 * pair[measure]).toFixed(1)).join(" → ");
-  const run = () => go(pressed ? { from: "", to: "", page: "" } : { from, to, page: "" });
-  const made = button({ text: scores("mAP"), run, pressed });
-  made.append(element("small", {}, `top-1 ${scores("top1")}\n${counted(pairs[0].queries, ...noun)}`));
+  const scores = (measure) => pairs.map((pair) => inPercent(pair[measure])).join(" → ");
+  const isWorst = pairs.at(-1) === worst;
+  const more = `top-1 ${scores("top1")}\n${counted(pairs[0].rows.length, ...noun)}${isWorst ? ", the worst" : ""}`;
+  const look = { type: "button", className: isWorst ? "worst" : "", title: `From camera ${from} to camera ${to}` };
+  const made = element("button", { ...look, dataset: { from, to } }, scores("mAP"), element("small", {}, more));
   made.style.setProperty("--score", pairs.at(-1).mAP);
+  made.onclick = ({ detail }) => {
+    const isChosen = view.from === from && view.to === to;
+    if (detail <= 1) go(isChosen ? { from: "", to: "", card: "" } : { from, to, card: "" });
+  };
   return element("td", {}, made);
 }
 
-/** The table of camera pairs. */
-export function overview() {
-  const [froms, tos] = ["from", "to"].map((end) => distinct(baseline.cameraPairs.map((pair) => pair[end])));
-  if (!froms.length) return "";
+function pairTable() {
+  const [froms, tos] = ["from", "to"].map((end) => distinct(baseline.pairs.map((pair) => pair[end])));
+  const [worst] = method().pairs.length > 1 ? method().pairs.toSorted((a, b) => a.mAP - b.mAP) : [];
   const header = element("tr", {}, element("td"), ...tos.map((to) => element("th", {}, `to camera ${to}`)));
   const rows = froms.map((from) =>
-    element("tr", {}, element("th", {}, `from ${from}`), ...tos.map((to) => pairCell(from, to)))
+    element("tr", {}, element("th", {}, `from ${from}`), ...tos.map((to) => pairCell(from, to, worst)))
   );
   const caption = `mAP in % by camera pair${isPaired ? ", before → after" : ""}. ` +
+    (worst ? `The worst is from camera ${worst.from} to ${worst.to}. ` : "") +
     "Press a pair to list its queries, and again to list all.";
-  return element(
-    "figure",
-    {},
-    element("figcaption", {}, caption),
-    element("div", { className: "scrolls" }, element("table", {}, header, ...rows)),
-  );
+  const table = element("div", { className: "scrolls" }, element("table", {}, header, ...rows));
+  return element("figure", {}, element("figcaption", {}, caption), table);
+}
+
+let tabled; // the method whose table is drawn
+
+/** The table is drawn anew only for another method, so that pressing a pair keeps its scrolling and the focus. */
+export function drawOverview() {
+  if (!baseline.pairs.length) return;
+  if (tabled !== method()) byId("overview").replaceChildren(pairTable());
+  tabled = method();
+  for (const button of byId("overview").querySelectorAll("button")) {
+    button.setAttribute("aria-pressed", button.dataset.from === view.from && button.dataset.to === view.to);
+  }
 }
