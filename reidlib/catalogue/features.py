@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -212,17 +213,22 @@ def read_ahead(
         except InputError as error:
             return InputError(str(error))  # without the traceback, which holds the picture
 
-    def results() -> Iterator[Loaded | InputError]:
+    def results() -> Generator[Loaded | InputError, None, None]:
         with Parallel(cores(), backend="threading", return_as="generator", pre_dispatch="all") as parallel:
             for rows in spans(len(sources), ahead):  # joblib would run ahead without a limit
                 yield from parallel(delayed(attempt)(source) for source in sources[rows])
 
     faults = []
-    for result, row in zip(results(), progress(range(len(sources)), description), strict=True):
-        if isinstance(result, InputError):
-            faults.append(str(result))
-        else:
-            yield row, result
+    stream = results()
+    try:
+        for row, result in zip(progress(range(len(sources)), description), stream, strict=True):
+            if isinstance(result, InputError):
+                faults.append(str(result))
+            else:
+                yield row, result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib would count the work that an interruption wastes
+            stream.close()
     if len(faults) > MOST_NAMED:
         faults[MOST_NAMED:] = [f"{len(faults) - MOST_NAMED:,} more"]
     if faults and not skip:

@@ -254,7 +254,7 @@ def _benchmark(folder: Path, name: str, wanted: Wanted) -> tuple[Path, DataFrame
         beside = sorted(folder.glob(PROTOCOL_FILES))
         protocol = wanted.protocol or (beside[0] if len(beside) == 1 else None)
         if protocol:
-            return folder, _table(_cuhk03_under_protocol(folder, protocol))
+            return folder, _table(_cuhk03_under_protocol(folder, protocol, whole=True))
     elif wanted.protocol and name != "vehicleid":
         raise InputError(f"{name} has its own split, so --protocol does not apply")
     signs, read = LAYOUTS[name]
@@ -391,7 +391,7 @@ def _mars(root: Path, wanted: Wanted) -> DataFrame:
     return _table(queries + gallery + (tracks("train", "train") if wanted.training else []))
 
 
-def _cuhk03_under_protocol(folder: Path, protocol: Path) -> Iterator[Row]:
+def _cuhk03_under_protocol(folder: Path, protocol: Path, whole: bool = False) -> Iterator[Row]:
     columns, splits = read_split_file(protocol)
     if "files" not in columns:
         raise InputError(f"{protocol}: filelist is missing")
@@ -402,7 +402,10 @@ def _cuhk03_under_protocol(folder: Path, protocol: Path) -> Iterator[Row]:
     found = {row: available.find(name) for row, name in enumerate(columns["files"])}
     paths = {row: path for row, path in found.items() if path} or _numbered_by_person(root, ids)
     if 0 < len(paths) < len(ids):
-        warn(f"{folder} holds {len(paths):,} of the protocol's {len(ids):,} photographs; using those")
+        share = f"{folder} holds {len(paths):,} of the protocol's {len(ids):,} photographs"
+        if whole:
+            raise InputError(f"{share}, so its score is not the benchmark's; leave out --benchmark to use those")
+        warn(f"{share}; using those")
     for split, rows in splits.items():
         yield from (Row(split, paths[row], ids[row], columns["cameras"][row]) for row in rows if row in paths)
 

@@ -163,7 +163,9 @@ def _pretrained(model: str, request: Request, device: torch.device) -> Network:
             "custom_load": False,
         }  # so that timm opens no weights itself
         name = f"local-dir:{folder}" if folder else model
-        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=given, **settings)
+        created = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=given, **settings)
+        created.pretrained_cfg.pop("state_dict", None)  # a second copy of the weights
+        return created
 
     if timm.is_model(model):
         with suppress(AssertionError, RuntimeError, TypeError, ValueError):  # as where the input has a fixed size

@@ -9,7 +9,7 @@ from reidlib.checks.arrays import Arrays, as_count
 from reidlib.checks.errors import InputError
 from reidlib.checks.files import paths_relative
 from reidlib.checks.labels import as_ids, as_labels
-from reidlib.checks.names import KEYS
+from reidlib.checks.names import KEYS, PREFIXES
 from reidlib.commands.flags import OUTPUT_FLAGS, Add, add_network_flags, given, path
 from reidlib.commands.photographs import check_labels, embedded, listed, networks_for
 from reidlib.core.data import write_npz
@@ -82,16 +82,23 @@ def run(options: Namespace) -> None:
         with fine_tuned(
             networks[0], photos, steps, options.seed, options.new_weights, options.skip_unreadable
         ) as tuned:
-            _write(embedded(options.photos, options, photos, [tuned], for_scores=False), options)
+            _write(embedded(options.photos, options, photos, [tuned], for_scores=False), len(photos), options)
     else:
-        _write(embedded(options.photos, options, photos, networks, for_scores=False), options)
+        _write(embedded(options.photos, options, photos, networks, for_scores=False), len(photos), options)
     say("Wrote", *given(options, OUTPUT_FLAGS).values())
 
 
-def _write(arrays: Arrays, options: Namespace) -> None:
+def _write(arrays: Arrays, expected: int, options: Namespace) -> None:
     """Every row is kept: what a score must leave out is decided when the file is read."""
     # This refuses, or warns, now and not on first use.
     read(options.photos, embedded=in_memory(**arrays), labelled=False, as_given=options.as_given)
     labels = {key: as_labels(arrays[key], key) for key in arrays if key in KEYS and key.endswith(("ids", "cameras"))}
     made_by = paths_relative(json.loads(arrays["made_by"].item()), options.out)
-    write_npz(options.out, arrays | labels | {"made_by": np.array(json.dumps(made_by))})
+    skipped = expected - sum(len(arrays.get(prefix + "features", [])) for prefix in PREFIXES.values())
+    reading = given(options, ["benchmark"])
+    if skipped:
+        reading["notes"] = [f"Photographs that could not be read, and have no features: {skipped:,}."]
+    about = {
+        key: np.array(json.dumps(value)) for key, value in {"made_by": made_by, "reading": reading}.items() if value
+    }
+    write_npz(options.out, arrays | labels | about)

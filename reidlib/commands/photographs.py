@@ -49,7 +49,7 @@ def read_source(source: Path, options: Namespace, like: MadeBy = None, labelled:
         reading["embedded"] = in_memory(**arrays)
     elif any(photos_under(source)):
         _mention_both(source, labelled)
-    elif options.model or options.weights:
+    elif options.model or given(options, ["weights", "size", "mirror", "pixels"]):
         say(f"{source} has features already, so the network is not run on it.")
     loaded = read(source, **reading)
     require_outputs_free(options, loaded.files)

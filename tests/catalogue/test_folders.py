@@ -78,6 +78,8 @@ def test_cuhk03_under_its_protocol(tmp_path, names):
     touch(tmp_path, *names)
     with pytest.warns(reidlib.InputWarning, match="3 of the protocol's 4"):
         assert listed(tmp_path, tmp_path / "split.mat") == [("query", 2, 1), ("gallery", 2, 2), ("train", 1, 1)]
+    with pytest.raises(reidlib.InputError, match="not the benchmark's"):
+        listed(tmp_path, tmp_path / "split.mat", benchmark="cuhk03")
     with pytest.raises(reidlib.InputError, match="--protocol"):
         listed(tmp_path)
 

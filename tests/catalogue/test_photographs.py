@@ -253,6 +253,23 @@ def test_the_cache_follows_content_and_weights(people, network, decoded, cache_f
     assert len(decoded) == 122
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_interruption_is_quiet_and_keeps_what_was_done(people, network, monkeypatch, cache_folder):
+    run, batches = features._run, []
+
+    def interrupted(*arguments):
+        if batches:
+            raise KeyboardInterrupt
+        batches.append(run(*arguments))
+        return batches[0]
+
+    monkeypatch.setattr(features, "_run", interrupted)
+    monkeypatch.setattr(features, "cores", lambda: 2)
+    with pytest.raises(KeyboardInterrupt):
+        reidlib.embed_photos(paths_in(people), network())
+    assert len(list(cache_folder.rglob("*.npy"))) == features.BATCH
+
+
 def test_a_damaged_entry_is_computed_again(people, network, decoded, cache_folder):
     first = reidlib.embed_photos(paths_in(people), network())
     flipped, headless, shorter, swapped, other, *_ = sorted(cache_folder.rglob("*.npy"))
@@ -365,6 +382,18 @@ def test_cameras_taken_for_individuals_stop_before_the_embedding(people, network
     assert cli("embed", tmp_path / "viper", "--model", network(), "--out", tmp_path / "a.npz", "--as-given")[0] == 0
 
 
+def test_a_benchmarks_folder_and_its_feature_file_give_one_score(originals, network, cli, tmp_path):
+    for person, folder in enumerate(sorted(originals.iterdir())):
+        for camera, path in zip("ab", paths_in(folder)[::3], strict=True):
+            (tmp_path / f"VIPeR/cam_{camera}").mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, tmp_path / f"VIPeR/cam_{camera}/{person:03}_90.png")
+    flags = "--benchmark", "viper", "--model", network()
+    assert cli("embed", tmp_path / "VIPeR", *flags, "--out", tmp_path / "a.npz")[0] == 0
+    direct = json.loads(cli("evaluate", tmp_path / "VIPeR", *flags, "--json")[1])
+    from_file = json.loads(cli("evaluate", tmp_path / "a.npz", "--json")[1])
+    assert (from_file["queries"], from_file["mAP"]) == (10, direct["mAP"])
+
+
 def test_corrupt_photographs_are_all_named_and_can_be_skipped(people, network, cli, tmp_path):
     victims = paths_in(people)[3], paths_in(people)[50]
     for victim in victims:
@@ -376,6 +405,7 @@ def test_corrupt_photographs_are_all_named_and_can_be_skipped(people, network, c
     assert all(victim.name in err.splitlines()[-1] for victim in victims)
     status, _, err = cli(*command, "--skip-unreadable")
     assert "photographs read: 58; files skipped: 2 .png, 1 .txt" in err
+    assert "have no features: 2." in cli("evaluate", tmp_path / "a.npz", "--json")[1]
     data = reidlib.load(tmp_path / "a.npz").gallery
     expected = reidlib.embed_photos([people / name for name in data.files], network())
     np.testing.assert_array_equal(data.features, expected)
