@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -115,14 +115,19 @@ def infer(module: nn.Module, batch: Tensor) -> Array:
     """In full float32, where recent NVIDIA GPUs would use TF32.
 
     The switch at the top is the only one that can be put back without cutting the others off from the caller's.
+    So the others are set only if they do not follow it, as that of convolutions does not in PyTorch 2.10.
     """
-    with torch.no_grad(), torch.backends.flags(fp32_precision="ieee"):
+    with torch.no_grad(), torch.backends.flags(fp32_precision="ieee"), ExitStack() as restoring:
+        for switch in torch.backends.cudnn.conv, torch.backends.cuda.matmul:
+            if switch.fp32_precision != "ieee":
+                restoring.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+                switch.fp32_precision = "ieee"
         return module(batch).float().cpu().numpy()
 
 
 def _has_bfloat16(device: torch.device) -> bool:
     """In hardware, that is: emulating it is slower than float32."""
-    if device.type == "cpu":  # the public way to ask came only with PyTorch 2.11
+    if device.type == "cpu":  # PyTorch 2.10 has no public way to ask
         if hasattr(torch.cpu, "get_capabilities"):
             return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
         return torch.cpu._is_avx512_bf16_supported()

@@ -1,10 +1,15 @@
 """`reidlib embed`."""
 
+from __future__ import annotations
+
 import json
 from argparse import Namespace
+from contextlib import AbstractContextManager, ExitStack
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from reidlib.catalogue.networks import Network
 from reidlib.checks.arrays import Arrays, as_count
 from reidlib.checks.errors import InputError
 from reidlib.checks.files import paths_relative
@@ -19,10 +24,14 @@ from reidlib.formats.benchmarks import BENCHMARKS
 from reidlib.formats.containers import in_memory
 from reidlib.formats.load import read
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 SUMMARY = "turn photographs into features (needs the embed extra)"
 EXAMPLES = [
     "Market-1501 --fine-tune --out features.npz",
     "new-photos --weights features.safetensors --out new.npz",
+    "SYSU-MM01 --benchmark sysu --model mine.onnx --mirror",
     "dogs --model vit_small_patch14_dinov2.lvd142m --size 154",
 ]
 STEPS = 2000
@@ -71,34 +80,37 @@ def run(options: Namespace) -> None:
     photos = listed(options.photos, options)
     check_labels(options.photos, photos, options, labelled=bool(options.fine_tune or options.benchmark))
     networks = networks_for(options)
-    if options.fine_tune:
-        if len(networks) > 1 or not networks[0].embedder:
-            raise InputError("--fine-tune takes one convolutional timm model; on others, learn a metric such as xqda")
-        from reidlib.catalogue.training import fine_tuned
-
-        if "train" not in set(photos.split):
-            photos.loc[training_half(as_ids(photos.ids, "ids")), "split"] = "train"
-            say(HELD_OUT)
-        with fine_tuned(
-            networks[0], photos, steps, options.seed, options.new_weights, options.skip_unreadable
-        ) as tuned:
-            _write(embedded(options.photos, options, photos, [tuned], for_scores=False), len(photos), options)
-    else:
-        _write(embedded(options.photos, options, photos, networks, for_scores=False), len(photos), options)
+    with ExitStack() as stack:
+        if options.fine_tune:
+            networks = [stack.enter_context(_fine_tuned(networks, photos, steps, options))]
+        arrays = embedded(options.photos, options, photos, networks, for_scores=False)
+        # This refuses, or warns, now and not on first use.
+        read(options.photos, embedded=in_memory(**arrays), labelled=False, as_given=options.as_given)
+        write_npz(options.out, _as_stored(arrays, len(photos), options))
     say("Wrote", *given(options, OUTPUT_FLAGS).values())
 
 
-def _write(arrays: Arrays, expected: int, options: Namespace) -> None:
+def _fine_tuned(
+    networks: list[Network], photos: DataFrame, steps: int, options: Namespace
+) -> AbstractContextManager[Network]:
+    if len(networks) > 1 or not networks[0].embedder:
+        raise InputError("--fine-tune takes one convolutional timm model; on others, learn a metric such as xqda")
+    from reidlib.catalogue.training import fine_tuned
+
+    if "train" not in set(photos.split):
+        photos.loc[training_half(as_ids(photos.ids, "ids")), "split"] = "train"
+        say(HELD_OUT)
+    return fine_tuned(networks[0], photos, steps, options.seed, options.new_weights, options.skip_unreadable)
+
+
+def _as_stored(arrays: Arrays, photographs: int, options: Namespace) -> Arrays:
     """Every row is kept: what a score must leave out is decided when the file is read."""
-    # This refuses, or warns, now and not on first use.
-    read(options.photos, embedded=in_memory(**arrays), labelled=False, as_given=options.as_given)
     labels = {key: as_labels(arrays[key], key) for key in arrays if key in KEYS and key.endswith(("ids", "cameras"))}
     made_by = paths_relative(json.loads(arrays["made_by"].item()), options.out)
-    skipped = expected - sum(len(arrays.get(prefix + "features", [])) for prefix in PREFIXES.values())
+    stored = arrays | labels | {"made_by": np.array(json.dumps(made_by))}
+
     reading = given(options, ["benchmark"])
+    skipped = photographs - sum(len(arrays.get(prefix + "features", [])) for prefix in PREFIXES.values())
     if skipped:
         reading["notes"] = [f"Photographs that could not be read, and have no features: {skipped:,}."]
-    about = {
-        key: np.array(json.dumps(value)) for key, value in {"made_by": made_by, "reading": reading}.items() if value
-    }
-    write_npz(options.out, arrays | labels | about)
+    return stored | {"reading": np.array(json.dumps(reading))} if reading else stored

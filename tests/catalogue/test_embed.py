@@ -165,12 +165,17 @@ def test_stripes_are_adaptive_pooling_even_where_that_is_missing(monkeypatch, mo
     torch.testing.assert_close(embedder(images), expected)
 
 
-def test_the_callers_precision_still_reaches_the_convolutions(photos):
-    reidlib.embed_photos(min((photos / "query").iterdir()))
-    assert torch.backends.cudnn.conv.fp32_precision == "tf32"
-    assert timm_models.infer(lambda _: torch.tensor(torch.backends.cudnn.conv.fp32_precision == "ieee"), None)
-    with torch.backends.flags(fp32_precision="ieee"):
-        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+def test_features_are_computed_in_float32_and_the_callers_precision_is_left_alone():
+    convolutions = torch.backends.cudnn.conv
+
+    def settings():
+        with torch.backends.flags(fp32_precision="ieee"):
+            following = convolutions.fp32_precision
+        return convolutions.fp32_precision, following
+
+    before = settings()
+    assert timm_models.infer(lambda _: torch.tensor(convolutions.fp32_precision == "ieee"), None)
+    assert (settings(), before[0]) == (before, "tf32")
 
 
 @pytest.fixture
@@ -217,7 +222,7 @@ def test_a_transformer_sees_the_whole_photograph(three, hub, name, safetensors):
 
 def test_an_old_gallery_keeps_its_centre_crop(three, hub, cli, tmp_path):
     folder = hub("test_vit3")
-    model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, img_size=(64, 32)).eval()
+    model = timm.create_model("test_vit3", pretrained=True, num_classes=0, img_size=(64, 32)).eval()
     crop = timm.data.create_transform(**timm.data.resolve_model_data_config(model) | {"input_size": (3, 64, 32)})
     old = model(torch.stack([crop(Image.open(path)) for path in three]))
     record = {"model": "test_vit3", "file": None, "sha256": hash_of(folder / "model.safetensors"), "size": [64, 32]}
