@@ -1,7 +1,14 @@
-"""Intervals and paired tests. One person's queries succeed or fail together, so people are the unit."""
+"""Intervals and paired tests. One person's queries succeed or fail together, so people are the unit.
+
+- An interval is a percentile bootstrap: draw as many people as there are, with replacement, and score again. It is
+  widened for few people (Hesterberg, The American Statistician, 2015).
+- A test flips the sign of each person's total difference at random, and asks how often the sum is then as far from 0.
+- Holm's correction (Scandinavian Journal of Statistics, 1979) keeps a table's many tests from finding one by chance.
+"""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 import scipy  # which loads scipy.stats, a slow import, only when it is used
@@ -13,6 +20,7 @@ Interval = tuple[float, float]
 LEVEL = 0.95
 RESAMPLES = 2000
 RESAMPLES_AT_ONCE = 100
+MOST_KEPT = 2000  # people, whose resamples then take 32 MB
 SIGN_FLIPS = 9999
 FLIPS_PER_TEST = 100
 WORTH_MORE_FLIPS = 0.001  # a p-value that so few of the first flips reach is a rough one
@@ -26,15 +34,26 @@ def interval(values: Array, ids: Array, weights: Array | None = None) -> Interva
     people = len(totals)
     if people < 2:
         return np.nan, np.nan
-    rng = np.random.default_rng(0)
-    means = []
-    for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
-        drawn = rng.integers(people, size=(RESAMPLES_AT_ONCE, people))
-        means.append(totals[drawn].sum(axis=1) / counts[drawn].sum(axis=1))
+    resamples = _kept_resamples(people) if people <= MOST_KEPT else _resamples(people)
+    means = [(drawn @ totals) / (drawn @ counts) for drawn in resamples]
     # Hesterberg's expansion: plain percentiles are too narrow for few identities, as z is against t.
     t = scipy.special.stdtrit(people - 1, (1 + LEVEL) / 2)
     upper = scipy.special.ndtr(t * np.sqrt(people / (people - 1)))
     return tuple(np.quantile(means, [1 - upper, upper]).tolist())
+
+
+def _resamples(people: int) -> Iterator[Array]:
+    """For some resamples at a time: how often each person is drawn."""
+    rng = np.random.default_rng(0)
+    for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
+        drawn = rng.integers(people, size=(RESAMPLES_AT_ONCE, people))
+        yield np.array([np.bincount(row, minlength=people) for row in drawn], float)
+
+
+@lru_cache(2)
+def _kept_resamples(people: int) -> list[Array]:
+    """A report asks for hundreds of intervals on the same people."""
+    return list(_resamples(people))
 
 
 def paired_p_value(differences: Array, ids: Array, weights: Array | None = None, tests: int = 1) -> float:
