@@ -22,8 +22,7 @@ DESKTOP, PHONE = (1280, 800), (375, 667)
 PATIENCE = 120  # seconds, on a busy machine
 ENTER, ESCAPE, TAB, LEFT, RIGHT = "\ue006", "\ue00c", "\ue004", "\ue012", "\ue014"
 PROGRAMS = {"chromium": ["chromium", "chromedriver"], "firefox": ["firefox-esr"]}
-# The pages ignore what comes sooner than this after the last press or click, as a bounce. In seconds.
-A_LOOK = 0.41
+A_LOOK = 0.31  # seconds, within which the pages take a key's second press for a bounce
 # Every page gets this first: its questions are noted in `asked`, and get the `answer`.
 QUESTIONS = """() => {
     globalThis.asked = [];
@@ -185,7 +184,7 @@ class Browser:
         """To the page's next questions. Returns those that it has asked since the last call."""
         return self.execute_script("answer = arguments[0]; return asked.splice(0)", yes)
 
-    def click(self, selector, times=1):
+    def click(self, selector):
         """With a finger on a phone, and with the mouse elsewhere."""
         spot = self.execute_script(
             """const target = document.querySelector(arguments[0]);
@@ -197,7 +196,7 @@ class Browser:
             if (!isFree()) target.scrollIntoView({ block: "center", inline: "center" });
             if (!isFree()) throw new Error(`${arguments[0]} is covered`);
             globalThis.clicked = false;
-            addEventListener("click", () => globalThis.clicked = true, { capture: true, once: true });
+            addEventListener("click", (event) => globalThis.clicked = event, { capture: true, once: true });
             return middle();""",
             selector,
         )
@@ -206,10 +205,21 @@ class Browser:
             time.sleep(max(last_time + 0.65 - time.monotonic(), 0))  # or the browser would count a double click
         tap = [{"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}]
         kind = "touch" if self.screen == PHONE and self.name == "chromium" else "mouse"  # Firefox's taps do not click
-        steps = [{"type": "pointerMove", **spot}, *tap * times]
+        steps = [{"type": "pointerMove", **spot}, *tap]
         self._perform(type="pointer", id=kind, parameters={"pointerType": kind}, actions=steps)
         self.until(lambda: self.execute_script("return globalThis.clicked !== false"))
         self.last_click = spot, time.monotonic()
+
+    def double_click(self, selector):
+        """The second click is made by hand, on whatever is then at that spot: a busy driver would send it too late."""
+        self.click(selector)
+        self.execute_script(
+            """const { clientX, clientY, timeStamp, pointerType } = clicked;
+            const detail = pointerType === "touch" ? 1 : 2;  // some phones do not count taps
+            const second = new MouseEvent("click", { clientX, clientY, detail, bubbles: true, cancelable: true });
+            Object.defineProperty(second, "timeStamp", { value: timeStamp + 150 });
+            document.elementFromPoint(clientX, clientY).dispatchEvent(second);"""
+        )
 
     def press(self, *texts):
         """Each character in turn. A number among them is a pause, in seconds."""

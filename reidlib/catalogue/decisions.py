@@ -15,6 +15,7 @@ from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, about
 from reidlib.checks.files import hash_of
 from reidlib.checks.labels import JUNK, as_ids, as_labels
+from reidlib.checks.names import letters
 from reidlib.formats.containers import contents
 
 FORMULA_GUARD = re.compile(r"^'(?= *[-=+@])")  # the apostrophe with which `write_csv` disarms a formula
@@ -113,14 +114,14 @@ def read_decisions(path: Path, photographs: Sequence[Photograph], as_given: bool
 
 def _lines(path: Path, as_given: bool) -> list[_Line]:
     columns = {
-        heading.removeprefix("column "): [FORMULA_GUARD.sub("", str(cell)) for cell in column.read()]
+        letters(heading.removeprefix("column ")): [FORMULA_GUARD.sub("", str(cell)) for cell in column.read()]
         for heading, column in contents(path, ".csv").items()
     }
     if not {"files", "ids"} <= columns.keys():
         raise InputError("the header must name the columns image and id")
     labels = as_labels(columns["ids"], "id") if as_given else as_ids(columns["ids"], "id")
     ids = ["" if str(label) == str(JUNK) else str(label) for label in labels]
-    others = [columns.get(heading, [""] * len(ids)) for heading in ("placed", "row", "photo_hash", "feature_hash")]
+    others = [columns.get(heading, [""] * len(ids)) for heading in ("placed", "row", "photohash", "featurehash")]
     return [_Line(*cells) for cells in zip(columns["files"], ids, *others, strict=True)]
 
 

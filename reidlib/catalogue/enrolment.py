@@ -7,6 +7,7 @@ box, date, camera and track) is kept in enrolled.csv, where it is found again by
 from __future__ import annotations
 
 import csv
+import os
 import re
 import shutil
 import unicodedata
@@ -74,12 +75,13 @@ def enrol(folder: Path, listed: DataFrame | None, additions: Sequence[Addition],
     additions = catalogue.not_yet_in(additions)
     lines = [catalogue.line_for(addition) for addition in additions]
     if lines:
-        _remove_leftovers(folder)
         with all_or_nothing():
             save_csv(folder / TABLE, [Enrolled._fields, *catalogue.lines.values(), *lines])
             for addition, line in zip(additions, lines, strict=True):
                 with replacing(folder / line.file) as scratch:
-                    shutil.copyfile(str(addition.photograph.path), scratch)
+                    original = Path(str(addition.photograph.path))
+                    shutil.copyfile(original, scratch)
+                    os.utime(scratch, (original.stat().st_atime, original.stat().st_mtime))
 
     named = [line.id for line in lines if line.id]
     said = [f"Photographs enrolled in {folder}: {len(named):,}, of {len(set(named)):,} individuals"]
@@ -265,7 +267,8 @@ def is_in_use(folder: Path) -> bool:
     return folder.is_file() or any(path != Path(TABLE) and "/." not in f"/{path.as_posix()}" for path in inside)
 
 
-def _remove_leftovers(folder: Path) -> None:
+def remove_leftovers(folder: Path) -> None:
+    """They hold copies of photographs. Call this before the run has scratch files of its own there."""
     for leftover in [*folder.glob(LEFTOVERS), *folder.glob(f"[!.]*/**/{LEFTOVERS}")]:
         if leftover.is_dir():
             shutil.rmtree(leftover)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from reidlib.catalogue.decisions import Decisions, read_decisions
-from reidlib.catalogue.enrolment import Addition, enrol, is_in_use
+from reidlib.catalogue.enrolment import Addition, enrol, is_in_use, remove_leftovers
 from reidlib.catalogue.groups import Grouping, agreement
 from reidlib.catalogue.pages import Groups, Page, write_groups
 from reidlib.catalogue.pictures import located
@@ -73,6 +73,7 @@ def run(options: Namespace) -> None:
     )
     if options.folders:
         require_files(photographs)
+        remove_leftovers(options.folders)
 
     tracks = _tracks(splits) if options.tracks else None
     # Where a person placed an image binds the grouping as a name does, but gives the image no name.

@@ -6,7 +6,7 @@ from pathlib import Path
 from posixpath import dirname
 
 from reidlib.catalogue.decisions import Photograph, as_box, read_decisions
-from reidlib.catalogue.enrolment import Addition, enrol
+from reidlib.catalogue.enrolment import Addition, enrol, remove_leftovers
 from reidlib.catalogue.photos import PhotoFolder, photos_under
 from reidlib.catalogue.pictures import located
 from reidlib.checks.errors import InputError, about
@@ -56,6 +56,7 @@ def run(options: Namespace) -> None:
         raise InputError(f"{options.decisions} gives no photograph a name; accept or name some, and download it again")
     require_files(addition.photograph for addition in additions)
 
+    remove_leftovers(known)
     said = enrol(known, list_photos(known) if has_photographs else None, additions, options.as_given)
     print(said, f"Undecided, and not copied: {len(photographs) - len(additions):,}.", *decisions.remarks, *notes)
 

@@ -8,7 +8,7 @@ import warnings
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from reidlib import __version__
 from reidlib.checks.errors import InputError, InputWarning
@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options, unparsed = parser.parse_known_args(arguments)
     if "sources" in options and not any(word.startswith("-") for word in unparsed):  # files that follow a flag
-        options.sources += map(path, unparsed)
+        options.sources += [path(word) for word in unparsed]
     elif unparsed:
         parser.error(f"unrecognized arguments: {' '.join(unparsed)}")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs
@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def show_warning(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in options.warnings:
             options.warnings.append(str(message))
-            _fail(f"warning: {message}")
+            say("reidlib: warning:", *str(message).splitlines())
 
     try:
         with (
@@ -79,22 +79,23 @@ def _fail(message: str, status: int = 1) -> int:
 
 
 class _Parser(ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would stop working when a later flag shares its start.
+        super().__init__(**settings, allow_abbrev=False, formatter_class=RawDescriptionHelpFormatter)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
 def _parser() -> ArgumentParser:
-    # An abbreviation that works today would stop working when a later flag shares its start.
-    style: dict = {"allow_abbrev": False, "formatter_class": RawDescriptionHelpFormatter}
-    description = "Score, re-rank and report on person re-identification features."
-    parser = _Parser(prog="reidlib", description=description, **style)
+    parser = _Parser(prog="reidlib", description="Score, re-rank and report on person re-identification features.")
     parser.epilog = "examples:"
     parser.add_argument("--version", action="version", version=f"reidlib {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
         epilog = f"\n  reidlib {name} ".join(["examples:", *command.EXAMPLES])
         parser.epilog += f"\n  reidlib {name} {command.EXAMPLES[0]}"
-        sub = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY, epilog=epilog, **style)
+        sub = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY, epilog=epilog)
         sub.set_defaults(run=command.run)
         command.add_flags(sub.add_argument)
     return parser

@@ -76,9 +76,11 @@ def next_command(catalogue: Path | None, source: Path, options: Namespace) -> tu
     elif options.tracks:
         flags.append("--tracks")
     if catalogue:
-        return f"copies the photographs that you decided on into {catalogue}", _line("enrol", catalogue, source, *flags)
+        return f"copies the photographs that you decided on into {catalogue}{os.sep}", _line(
+            "enrol", catalogue, source, *flags
+        )
     catalogue = _new_catalogue(photos_of(source, options.images and PhotoFolder(options.images)))
-    words = f"starts the catalogue {catalogue} with the photographs that you decided on, and no others"
+    words = f"starts the catalogue {catalogue}{os.sep} with the photographs that you decided on, and no others"
     return words, _line("enrol", catalogue, source, *flags)
 
 

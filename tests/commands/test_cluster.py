@@ -87,7 +87,7 @@ def test_what_a_killed_run_left_is_not_in_use(cli):
     for leftover in ".reidlib-old/group-0000/c.jpg", "Ada/.reidlib-0123.tmp", "enrolled.csv":
         Path("sorted", leftover).parent.mkdir(parents=True, exist_ok=True)
         Path("sorted", leftover).write_text("file,id,corners,date,camera,track,sha256")
-    assert cli("cluster", "a.npz", "--images", "photos", "--folders", "sorted")[0] == 0
+    assert cli("cluster", "a.npz", "--images", "photos", "--folders", "sorted", "--out", "sorted/a.csv")[0] == 0
     assert (len(contents("sorted")), list(Path("sorted").rglob(".*"))) == (7, [])
 
 

@@ -210,7 +210,7 @@ def test_a_kill_leaves_the_catalogue_usable_and_the_next_run_finishes(cli, moves
         ("known new", "image,id\n1.png,Bo", "add a column row"),
         ("known copies", "image,id\na.png,Bo", "is enrolled as 'Ada'"),
         ("known copies", "image,id\nb.png,Bo\nc.png,Cy", "are one photograph"),
-        ("known new", "image,id,feature_hash\n2.png,Bo,h0123", "name their feature file"),
+        ("known new", "Image,ID,Feature Hash\n2.png,Bo,h0123", "name their feature file"),
         ("known new.npz", "image,id\n2.png,Bo", "pass --images"),
         ("new.npz new", "image,id\n2.png,Bo", "holds features"),
         ("new/known new", "image,id\n2.png,Bo", "would pass for originals"),

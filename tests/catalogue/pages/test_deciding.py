@@ -79,7 +79,7 @@ def test_names_are_decided_by_mouse_or_touch_and_undone_after_a_reload(browser):
     assert decisions.pop("Bo's stranger.jpg").startswith("new-")
     assert decisions == {"sure.jpg": "Ada", "doubtful.jpg": "Cy"}
     browser.pick("show", "undecided")
-    browser.click("#undo", times=2)
+    browser.double_click("#undo")
     assert (browser.text("#said"), browser.text(f"{CURRENT} h2")) == ("Undone: sure.jpg: decided as Ada.", "sure.jpg")
     assert browser.text("#status") == "1 of 3 queries; page 1 of 1; 2 decided"
     assert browser.each("main :last-child")[-1] == "reidlib enrol known new"
@@ -89,7 +89,7 @@ def test_names_are_decided_by_mouse_or_touch_and_undone_after_a_reload(browser):
 def test_the_list_and_the_large_view_obey_the_same_keys(keyboard, address):
     write_names()
     keyboard.visit("a.html", address or "#card=1")
-    keyboard.press("3jtDi", ENTER, "ja", A_LOOK)
+    keyboard.press("3jtDi", ENTER, "ja")
     assert verdicts(keyboard) == ["Decided: Ada", "Decided: Di", "Decided: Ada"]
     assert "the last card" in keyboard.each(".said")[-1]
     keyboard.press("uu")
@@ -100,17 +100,25 @@ def test_the_list_and_the_large_view_obey_the_same_keys(keyboard, address):
     assert downloaded(keyboard, key="d").keys() == {"doubtful.jpg", "Bo's stranger.jpg"}
 
 
-def test_a_key_that_bounces_changes_one_card(desktop):
-    write_names()
-    desktop.visit("a.html")
-    # Made beforehand, as a real second press would be, however slowly the page then draws.
+@pytest.mark.parametrize(
+    ("address", "keys", "groups", "decided"),
+    [
+        ("", "aa", ["abc", "de", "f", "g"], 1),
+        ("#card=2", "11", ["abcg", "de", "f"], 0),
+        ("#card=2&photo=0.0", "xx", ["ab", "c", "de", "f", "g"], 0),
+        ("", "a1a", ["abc", "def", "g"], 2),  # quick, but no slip
+    ],
+)
+def test_a_key_that_bounces_counts_once(desktop, address, keys, groups, decided):
+    write_seven()
+    desktop.visit("a.html", address)
+    # All are made beforehand, as real presses would be, however slowly the page then draws.
     desktop.execute_script(
-        """for (const press of [1, 2].map(() => new KeyboardEvent("keydown", { key: "a", bubbles: true }))) {
-            document.body.dispatchEvent(press);
-        }"""
+        """const presses = [...arguments[0]].map((key) => new KeyboardEvent("keydown", { key, bubbles: true }));
+        for (const press of presses) document.body.dispatchEvent(press);""",
+        keys,
     )
-    assert desktop.text("#status").endswith("; 1 decided")
-    assert "too soon" in desktop.text("#said")
+    assert (members(desktop), len(desktop.each(".decided"))) == (groups, decided)
 
 
 def test_a_key_changes_no_card_that_is_out_of_sight(keyboard):
@@ -165,7 +173,7 @@ def test_one_newcomer_is_one_card_from_which_a_photograph_can_be_taken(browser):
     browser.visit("a.html")
     assert browser.each("article h2") == ["b and 2 more", "e", "a"]
     assert (browser.pick("show", "nobody known"), browser.text("#status")[:26]) == (4, "4 of 5 queries, on 2 cards")
-    browser.click("[data-act=out-1]", times=2)
+    browser.double_click("[data-act=out-1]")
     assert browser.each("article h2") == ["c and 1 more", "b", "e"]
     browser.click("#accept-page")
     assert "3 cards with 4 images" in browser.answer(True)[0]
@@ -211,13 +219,13 @@ def test_groups_are_corrected_by_mouse_or_touch_and_a_double_click_counts_once(b
     assert members(browser) == ["abc", "de", "f", "g"]
     assert browser.each("article:first-child .wide b") == ["51.0%", "75.0%", "75.0%"]
     assert browser.each(".strip:not(.wide) p")[:2] == ["Group 3: 1 image, at 2.0%", "Group 2: 1 image, at 40.0%"]
-    browser.click("[data-act=out-2]", times=2)
+    browser.double_click("[data-act=out-2]")
     assert members(browser) == ["ab", "c", "de", "f", "g"]
     offers = browser.each("article:nth-child(2) .strip:not(.wide) p")
     assert offers == ["Group 0: 2 images, at 51.0%", "Group 3: 1 image, at 6.0%"]
-    browser.click("article:nth-child(4) [data-act='1']", times=2)
-    browser.type("article:nth-child(3) input", "Di", A_LOOK)
-    browser.click("article:nth-child(3) [data-act=name]", times=2)
+    browser.double_click("article:nth-child(4) [data-act='1']")
+    browser.type("article:nth-child(3) input", "Di")
+    browser.double_click("article:nth-child(3) [data-act=name]")
     assert browser.each("article h2") == [
         "Group 0: 2 images",
         "Out of group 0: 1 image",
@@ -235,7 +243,7 @@ def test_groups_are_corrected_by_keyboard_and_one_name_is_one_group(keyboard):
     keyboard.visit("a.html", "#show=undecided&card=0")
     keyboard.press("xx")
     assert members(keyboard) == ["b", "a", "c", "de", "f", "g"]
-    keyboard.press("utAda", ENTER, "jj1", A_LOOK, "jtAda", ENTER)
+    keyboard.press("utAda", ENTER, "jj1jtAda", ENTER)
     assert members(keyboard) == ["c", "def", "abg"]
     assert keyboard.text("#said") == "Group 3: decided as Ada, and merged with its 2 others."
     keyboard.press("u")
@@ -316,6 +324,8 @@ def test_a_regrouped_page_tells_decided_from_added_and_keeps_typed_names(desktop
     desktop.answer(False)
     desktop.press("1")
     assert "“Gus”" in desktop.answer(False)[0]
+    desktop.click("[data-act=out-0]")  # the only image that bears the name
+    assert "“Ada”" in desktop.answer(False)[0]
     desktop.press("j1")
     assert (desktop.answer(False), desktop.text(f"{CURRENT} h2")) == ([], "Fay: 3 images")
     assert downloaded(desktop) == {"a": "Ada", "d": "Fay", "e": "Fay", "f": "Fay", "g": "Gus"}

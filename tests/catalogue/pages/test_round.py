@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import reidlib
-from tests.browser import A_LOOK, ENTER
+from tests.browser import ENTER
 from tests.examples import blocks
 
 onnx = pytest.importorskip("onnx", reason="the onnx extra is not installed")
@@ -69,7 +69,7 @@ def test_two_weeks(keyboard, cli, refusal):
     assert cli("cluster", "new", "--out", "groups.csv", "--html", "groups.html", *MODEL)[0] == 0
     keyboard.visit("groups.html", "#sort=number&card=0")
     assert keyboard.listed() == 7
-    keyboard.press("xtAda", ENTER, "j1", A_LOOK, "a", A_LOOK)  # one is taken out by mistake, and put back
+    keyboard.press("xtAda", ENTER, "j1a")  # one is taken out by mistake, and put back
     for animal in ANIMALS[1:6]:
         keyboard.press("t", animal, ENTER, "j")
     assert "24, of 6 individuals" in follow_the_page(keyboard, cli)  # nobody has checked Gus

@@ -9,10 +9,15 @@ import * as decisions from "decisions";
 import * as list from "list";
 
 const { decidable, decided, entryOf, isMadeUp } = decisions;
-// An act that comes sooner than this after its card or button appeared is a key's bounce, or a double press.
+// Some acts put something new where they were: the next card, or other offers. The same kind of act again, sooner than
+// this, is a key's bounce or a double press, as nobody has looked yet.
 const TIME_TO_LOOK = 300; // milliseconds
 const seatings = new WeakMap(); // of each step: where the cards stood before it
-let appearedAt = -Infinity;
+let lastReveal = {};
+
+const kindOf = (id) => id.replace(/\d+$/, ""); // every merge is of one kind, and so is every taking out
+const noteReveal = (id) => lastReveal = { kind: kindOf(id), time: performance.now() };
+const isBounce = (id, time) => kindOf(id) === lastReveal.kind && time < lastReveal.time + TIME_TO_LOOK;
 
 export function drawToolbar() {
   const names = [...images.map((image) => image.id), ...decidable.map(decided), ...content.individuals ?? []];
@@ -49,9 +54,8 @@ function planToName({ images: members, details }, typed) {
   const elsewhere = decidable.filter((image) => !members.includes(image)).map((image) => entryOf(image)?.name ?? "");
   const alike = [...content.individuals ?? [], ...elsewhere].filter((name) => plainName(name) === plainName(typed));
   const name = alike.includes(typed) ? typed : alike[0] ?? typed;
-  if (
-    name !== typed && !confirm(`“${name}” exists already, and “${typed}” would be the same individual. Use “${name}”?`)
-  ) {
+  const question = `“${name}” exists already, and “${typed}” would be the same individual. Use “${name}”?`;
+  if (name !== typed && !confirm(question)) {
     return say(`Nothing changed. For another individual, type a name that differs more from “${name}”.`);
   }
   return details().named(name, "typed");
@@ -60,13 +64,13 @@ function planToName({ images: members, details }, typed) {
 /** Press the button with this `id` on the current card, at that time. Returns whether it was done. */
 export function act(id, time) {
   const slot = list.current;
-  if (time < appearedAt + TIME_TO_LOOK) return say("That came too soon after the last, and changed nothing.");
+  if (isBounce(id, time)) return say("That came too soon after the last, and changed nothing.");
   const draft = list.draftOf(slot).trim();
   const decides = ["accept", "name"].includes(id);
   if (id === "all" || (decides && hidesImages(slot))) {
     slot.showsAll = true;
     list.afterAct(slot.card.images[0]);
-    appearedAt = performance.now();
+    noteReveal(id);
     return say(`All ${counted(slot.card.images.length, "image")} are shown now. Nothing has changed.`);
   }
   const details = slot.card.details();
@@ -76,18 +80,17 @@ export function act(id, time) {
   const plan = usesDraft ? planToName(slot.card, draft) : action.plan();
   if (!plan) return false;
 
-  // Taking a photograph out leaves the card, and so its name, as they are.
-  const keepsName = id.startsWith("out");
-  const lost = keepsName ? [] : [...typedNamesLostBy(plan.changes), ...plan.loses ?? [], !usesDraft && draft];
-  const names = distinct(lost).map((name) => `“${name}”`).join(" and ");
+  // Taking a photograph out leaves the card's name, or its draft, with the rest.
+  const isTakingOut = id.startsWith("out");
+  const changed = new Set(plan.changes.map(({ image }) => image));
+  const kept = isTakingOut ? [draft, ...slot.card.images.filter((image) => !changed.has(image)).map(decided)] : [];
+  const lost = distinct([...typedNamesLostBy(plan.changes), ...plan.loses ?? [], !usesDraft && draft]);
+  const names = lost.filter((name) => !kept.includes(name)).map((name) => `“${name}”`).join(" and ");
   if (names && !confirm(`${plan.said}\n\nThis drops the name ${names}. Go ahead?`)) return say("Nothing changed.");
-  list.setDraft(slot, "");
+  list.setDraft(slot, isTakingOut ? draft : "", plan.stays);
   carryOut(plan);
-  if (keepsName && draft) {
-    list.setDraft(slot, draft);
-    list.afterAct(plan.stays);
-  }
-  if (plan.changesOffers) appearedAt = performance.now();
+  if (plan.changesOffers || (isTakingOut && byId("viewer").open)) noteReveal(id);
+  else lastReveal = {};
   return true;
 }
 
@@ -96,15 +99,14 @@ export function acceptAndMoveOn(time) {
   if (!act("accept", time)) return;
   const said = byId("said").textContent;
   if (!list.move(1)) say(`${said} That was the last card. D downloads the decisions.`);
-  appearedAt = performance.now();
+  noteReveal("accept");
 }
 
 export function acceptPage() {
   const rest = list.slotsOnPage().filter((slot) => !slot.card.isDecided && !hidesImages(slot) && !list.draftOf(slot));
   if (!rest.length) return say("Nothing on this page is left to accept.");
-  const what = `${counted(rest.length, "card")} with ${
-    counted(rest.flatMap((slot) => slot.card.images).length, "image")
-  }`;
+  const photographs = rest.flatMap((slot) => slot.card.images);
+  const what = `${counted(rest.length, "card")} with ${counted(photographs.length, "image")}`;
   if (!confirm(`Accept what is suggested on ${what}? Do so only if you have looked at them all.`)) return;
   const plans = rest.map((slot) => slot.card.details().actions.find(({ id }) => id === "accept").plan());
   list.select(rest.at(-1));
@@ -136,9 +138,8 @@ export async function load(file) {
   if (clashes.length) {
     const [{ image, name }] = clashes;
     const example = `${image.name} is “${decided(image)}” here, and “${name}” there`;
-    const question = `The file differs from this page on ${
-      counted(clashes.length, "image")
-    }: ${example}. Take the file's?`;
+    const count = counted(clashes.length, "image");
+    const question = `The file differs from this page on ${count}: ${example}. Take the file's?`;
     if (!confirm(question)) return say("Nothing loaded.");
   }
   if (changes.length) decisions.change(changes, said);

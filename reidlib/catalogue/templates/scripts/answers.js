@@ -125,8 +125,10 @@ function details(card) {
       ? [{ caption: several, tiles: asked, wide: true }, { caption: "Candidates", tiles: offered, wide: true }]
       : [{ tiles: [...asked, ...offered], wide: true }],
     actions: [
-      { id: "accept", text: "Accept", plan: suggested ? () => named(suggested, "chosen") : asNew },
-      { id: "new", text: "Somebody new", pressed: isNew, plan: asNew },
+      suggested
+        ? { id: "accept", text: "Accept", plan: () => named(suggested, "chosen") }
+        : { id: "accept", text: "Accept as new", plan: asNew },
+      { id: "new", text: suggested && "Somebody new", pressed: isNew, plan: asNew },
     ],
     named,
   };

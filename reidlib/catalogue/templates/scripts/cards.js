@@ -2,7 +2,8 @@
 //
 // A card is { images, ids, isDecided, details }. The list is filtered by its `images` and `ids`. Only for the cards on
 // the page is `details()` asked for { title, verdict, reference, strips, actions }. A strip is { caption, tiles, action,
-// wide }, and a tile is { image, look, sign, facts, action }. An action is { id, text, pressed }, with what acts.js needs.
+// wide }, and a tile is { image, look, sign, facts, action }. An action is { id, text, pressed }, with what acts.js needs;
+// without a text, it has a key but no button.
 // Buttons hold only the `id`, which is looked up when they are pressed, so that none acts on what used to be there.
 
 import { addressWith, byId, content, counted, description, document, element, view } from "content";
@@ -60,7 +61,7 @@ function drawActions(actions) {
   const input = element("input", { ariaLabel: "Name", placeholder: "Who?", size: 12, autocomplete: "off" });
   input.setAttribute("list", "identities");
   const form = element("form", { className: "naming" }, input, button({ id: "name", text: "Name" }));
-  return element("div", { className: "actions" }, ...actions.map(button), form);
+  return element("div", { className: "actions" }, ...actions.filter(({ text }) => text).map(button), form);
 }
 
 export function drawCard(card, showsAll) {

@@ -142,7 +142,9 @@ function parsed(text) {
     if (end !== separator) rows.push([]);
   }
   const [header = [], ...lines] = rows.filter((row) => row.some(Boolean));
-  return lines.map((line) => Object.fromEntries(header.map((heading, at) => [heading.toLowerCase(), line[at] ?? ""])));
+  return lines.map((line) =>
+    Object.fromEntries(header.map((heading, at) => [heading.toLowerCase().replace(/[^a-z]/g, ""), line[at] ?? ""]))
+  );
 }
 
 /** The changes that a file of decisions asks for, and what to say. It finds photographs as `reidlib enrol` does. */
@@ -151,7 +153,7 @@ export function readFile(text) {
   const byName = gathered(decidable, (image) => image.file || String(image.row));
   const spellings = new Map([...namesInUse()].map((name) => [plainName(name), name]));
 
-  function imagesOf({ image: name, row, photo_hash: photo, feature_hash: features }) {
+  function imagesOf({ image: name, row, photohash: photo, featurehash: features }) {
     if (photo && byPhoto.has(photo)) return byPhoto.get(photo);
     if (photo || features) return (features && byFeatures.get(features) || []).filter((i) => !(photo && i.photoHash));
     const named = byName.get(name) ?? [];
@@ -177,6 +179,6 @@ export function readFile(text) {
     .filter(({ image, name, how }) => (how === "placed" ? !entryOf(image) : decided(image) !== name));
   let said = `Loaded ${counted(lines.length - others.length, "line")}, of which ${changes.length} changed something.`;
   if (others.length) said += ` Left out, as their photographs are not here: ${others.length}.`;
-  if (lines.some((line) => !line.photo_hash && !line.feature_hash)) said += " Without hashes, it went by file names.";
+  if (lines.some((line) => !line.photohash && !line.featurehash)) said += " Without hashes, it went by file names.";
   return { changes, said };
 }

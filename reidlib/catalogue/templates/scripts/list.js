@@ -53,13 +53,13 @@ function makeCards() {
   cardOf = new Map(cards.flatMap((card) => card.images.map((image) => [image, card])));
 }
 
-// A name that is typed but not entered outlasts the slots, under its card's first image.
+// A name that is typed but not entered outlasts the slots, under one of its card's images.
 const drafts = new Map();
 export const draftOf = (slot) => slot.card.images.map((image) => drafts.get(image)).find(Boolean) ?? "";
 export const anyDraft = () => [...drafts.values()].find(Boolean);
-export function setDraft(slot, text) {
+export function setDraft(slot, text, under = slot.card.images[0]) {
   for (const image of slot.card.images) drafts.delete(image);
-  drafts.set(slot.card.images[0], text);
+  drafts.set(under, text);
 }
 
 function makeSlots() {
