@@ -47,7 +47,7 @@ def test_the_worst_query_shows_its_lost_matches_large(browser, page, scored):
     assert f"{data.gallery.files[last]}, identity {data.query.ids[worst]}, camera {data.gallery.cameras[last]}" in match
     distance = reidlib.distances(data.query.features[[worst]], data.gallery.features[[last]]).item()
     assert f"Euclidean: rank {old[last]}, at {distance:.4g} (squared Euclidean distance)" in match
-    assert f"k-reciprocal re-ranking: rank {new[last]}" in match
+    assert f"{after.scope.method}: rank {new[last]}" in match
     browser.until(lambda: all(browser.each("dialog img", "naturalWidth")))
     assert browser.each("dialog img", "ownerDocument.defaultView.getComputedStyle(e).objectFit") == ["contain"] * 2
     assert min(browser.each("dialog img", "clientHeight")) > browser.screen[1] / 2
@@ -67,7 +67,7 @@ def test_sorting_and_filtering(desktop, page, scored):
     best = (after.per_query() - before.per_query()).argmax()
     assert desktop.each("article .strip p")[:2] == [
         f"Euclidean: AP {before.per_query()[best]:.1%}",
-        f"Euclidean, k-reciprocal re-ranking: AP {after.per_query()[best]:.1%}",
+        f"{after.scope.method}: AP {after.per_query()[best]:.1%}",
     ]
     gain = after.per_query("rank1") - before.per_query("rank1")
     assert desktop.pick("show", "broken") == sum(gain < 0)

@@ -12,7 +12,7 @@ const needed = probabilities?.reduce(
   EVEN_CHANCE,
 );
 
-/** In a gallery without any identities, each image stands for an individual. In another, an unlabelled one is nobody. */
+/** Where no gallery image has an identity, each stands for an individual. Otherwise an unlabelled one is nobody. */
 const individual = (image) => image.id || (content.individuals.length ? "" : image.name);
 const isBeyond = (number, place) => distances?.[number][place] >= (threshold ?? Infinity);
 

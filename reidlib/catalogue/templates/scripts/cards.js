@@ -1,9 +1,9 @@
 // Drawing a card (one query, visit, newcomer or group) in the list, and in the large view.
 //
 // A card is { images, ids, isDecided, details }. The list is filtered by its `images` and `ids`. Only for the cards on
-// the page is `details()` asked for { title, verdict, reference, strips, actions }. A strip is { caption, tiles, action,
-// wide }, and a tile is { image, look, sign, facts, action }. An action is { id, text, pressed }, with what acts.js needs;
-// without a text, it has a key but no button.
+// the page is `details()` asked for { title, verdict, reference, strips, actions }.
+// A strip is { caption, tiles, action, wide }, and a tile is { image, look, sign, facts, action }.
+// An action is { id, text, pressed, plan }. Without a text, it has a key but no button. For `plan`, see acts.js.
 // Buttons hold only the `id`, which is looked up when they are pressed, so that none acts on what used to be there.
 
 import { addressWith, byId, content, counted, description, document, element, view } from "content";

@@ -1,5 +1,5 @@
-// The page of `cluster`. A group here is all the images under one name. A person gives names, and moves images; an image
-// that nobody has touched goes with the rest of its cluster, which is what the command found.
+// The page of `cluster`. A group here is all the images under one name. A person gives names, and moves images.
+// An image that nobody has touched goes with the rest of its cluster, which is what the command found.
 //
 // Taking out and merging only arrange the groups. Accepting and naming decide them.
 
@@ -91,7 +91,7 @@ export const filters = [
 const largest = (lists) => [...lists].reduce((most, some) => (some.length > most.length ? some : most));
 const nameOf = new Map(); // by image
 
-/** Without a name from a person, a group is called by the number that most of its images have in the command's CSV. */
+/** Without a name from a person, a group is called by the number that most of its images have in the CSV. */
 function label(name) {
   if (!isMadeUp(name)) return name;
   const cluster = clusterOf(largest(gathered(groups.get(name), clusterOf).values())[0]);
@@ -103,24 +103,23 @@ function label(name) {
 
 const heading = (name) => `${label(name)}: ${counted(groups.get(name).length, "image")}`;
 
-/** A name that a person gave outlasts a made-up one. Images that were decided stay so, and the others wait for Accept. */
+/** A name that a person gave outlasts a made-up one. Decided images stay so, and the others wait for Accept. */
 function merge(name, other) {
   const weight = (one) => 2 * !isMadeUp(one) + groups.get(one).some(decided);
   const [kept, dropped] = weight(other) > weight(name) ? [other, name] : [name, other];
   const members = [...groups.get(name), ...groups.get(other)];
   const moving = members.filter((image) => decided(image) !== kept);
+  const as = isMadeUp(kept) ? "" : ` as ${kept}`;
   return {
     changes: moving.map((image) => ({ image, name: kept, how: decided(image) ? "chosen" : "placed" })),
-    said: `${label(name)} and ${label(other)}: merged${
-      isMadeUp(kept) ? "" : ` as ${kept}`
-    }, with ${members.length} images.`,
+    said: `${label(name)} and ${label(other)}: merged${as}, with ${members.length} images.`,
     stays: members[0],
     loses: isMadeUp(dropped) ? [] : [dropped],
     changesOffers: true,
   };
 }
 
-/** With --tracks, a track leaves whole. So does a photograph with its identical copies, as a decision covers them all. */
+/** With --tracks, a track leaves whole. So do a photograph's identical copies, as one decision covers them all. */
 function inseparable(image, members) {
   const hash = (one) => one.photoHash || one.featureHash;
   return members.filter((other) =>

@@ -1,9 +1,9 @@
 // The list: which cards the controls select, where each one stands, and which is the current one.
 //
 // The list is sorted, filtered and cut into pages only when a control changes. Each card then gets a slot, and keeps it
-// whatever is decided, so that nothing moves under the person's hand. A slot is { card, article, look, showsAll }. It is
-// found through its images, as the cards themselves are made anew after each change. A slot that has lost its card to a
-// merge stays, empty, for Undo to fill.
+// whatever is decided, so that nothing moves under the person's hand. A slot is { card, article, look, showsAll }.
+// It is found through its images, as the cards themselves are made anew after each change. A slot that has lost its
+// card to a merge stays, empty, for Undo to fill.
 
 import { drawCard, drawViewer, firstTile, keyOf } from "cards";
 import { byId, counted, distinct, document, go, images, Option, plainName, record, sum, view } from "content";
