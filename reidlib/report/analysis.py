@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 TOP = 10  # gallery images that are kept of each rank list
 FEW = 10  # queries in a small batch
-MOST_WORK = 12_000  # images that one method is given, summed over its small batches
+MOST_WORK = 8000  # images that one method is given, summed over its small batches
 FEWEST_TO_TIME = 4000  # images
 MOST_WRONG_PAIRS = 2_000_000
 LOWEST_RATE, CURVE_POINTS = 1e-5, 80

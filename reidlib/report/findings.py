@@ -143,6 +143,11 @@ class Findings(Record):
         ]
         return sorted(whole, key=lambda name: -round(self.methods[name].scores.mean_ap, 9))
 
+    @property
+    def has_several_matches(self) -> bool:
+        """If no query has, mINP and the eleven-point mAP only repeat the standard one."""
+        return any(result.scores.match_counts.max() > 1 for result in self.methods.values())
+
     def listed(self) -> list[str]:
         """The ranking, but with the user's own methods first."""
         return sorted(self.ranking(), key=lambda name: name not in self.own)

@@ -91,11 +91,12 @@ def _compared(findings: Findings) -> Texts:
 
 def _concluded(findings: Findings) -> Texts:
     methods, baseline = findings.methods, findings.baseline
-    texts = {"headline": findings.headline(), "methods": str(len(findings.ranking()))}
+    texts = {"headline": findings.headline()}
     own = [
         f"{methods[name].label} {comparison_phrase(findings.compared(name, baseline.name), baseline.phrase)}."
         for name in findings.own
     ]
+    texts |= _value("several matches", findings.has_several_matches)
     texts |= _value("several methods", len(findings.ranking()) > 1)
     texts |= _value("own verdicts", " ".join(own) or None)
     texts |= _value("left out", " ".join(_left_out(findings)) or None)
@@ -105,7 +106,7 @@ def _concluded(findings: Findings) -> Texts:
         if name != baseline.name:
             texts[f"best/{use}/gain"] = in_mean_ap(findings.gain(name), "the baseline")
         if name in findings.few_at_a_time:
-            texts[f"best/{use}/few"] = in_mean_ap(findings.few_at_a_time[name], "its own score with all at once")
+            texts[f"best/{use}/few"] = in_mean_ap(findings.few_at_a_time[name], "its score with all at once")
     for key, name in _names(findings).items():
         if name in findings.own_camera_last:
             scores, gain = findings.own_camera_last[name]

@@ -76,7 +76,8 @@ def _scores(findings: Findings, name: str) -> Table:
     first, *rest = findings.rows[name]
     others = [(findings.methods[other], findings.compared(other, first)) for other in rest]
     if name != "results" or not is_cuhk03(findings) or findings.metric != "euclidean":
-        return scores_table(findings.methods[first], others, MEASURES)
+        measures = [measure for measure in MEASURES if measure != "mINP" or findings.has_several_matches]
+        return scores_table(findings.methods[first], others, measures)
     table = scores_table(findings.methods[first], others, ("rank1", "rank5", "rank10", "mAP"))
     rows = []
     for method, row in zip(findings.rows[name], table.rows, strict=True):
@@ -86,14 +87,13 @@ def _scores(findings: Findings, name: str) -> Table:
 
 
 def _data(findings: Findings) -> Table:
-    counts = ("images", "people", "cameras", "junk")
-    tested = {"gallery": "Test pool"} if findings.notes.get("one_pool") else {"query": "Query", "gallery": "Gallery"}
-    rows = [
-        [label, *(f"{findings.notes[f'{split}_{count}']:,}" for count in counts)]
-        for split, label in {"train": "Training", **tested}.items()
-        if f"{split}_images" in findings.notes
-    ]
-    return Table(["", "Images", "Identities", "Cameras", "Junk"], rows, columns="lrrrr")
+    notes = findings.notes
+    tested = {"gallery": "Test pool"} if notes.get("one_pool") else {"query": "Query", "gallery": "Gallery"}
+    splits = {split: label for split, label in {"train": "Training", **tested}.items() if f"{split}_images" in notes}
+    headings = {"images": "Images", "people": "Identities", "cameras": "Cameras", "junk": "Junk, without identity"}
+    counts = [count for count in headings if any(notes[f"{split}_{count}"] for split in splits)]
+    rows = [[label, *(f"{notes[f'{split}_{count}']:,}" for count in counts)] for split, label in splits.items()]
+    return Table(["", *(headings[count] for count in counts)], rows, columns="l" + "r" * len(counts))
 
 
 def _gain(scores: Scores, over: Scores, gain: Difference) -> Score:
@@ -129,11 +129,12 @@ def _few(findings: Findings) -> Table:
 
 
 def _ap_kinds(findings: Findings) -> Table:
+    columns = AP_COLUMNS if findings.has_several_matches else [("standard", "mAP"), ("trapezoid", "mAP")]
     rows = []
     for name in dict.fromkeys([*findings.own, *findings.rows.get("results", ())]):
         method = findings.methods[name]
-        rows.append([method.label, *(Score(*percentages(method.scores.with_ap(ap), m)) for ap, m in AP_COLUMNS)])
-    return Table(["", *(heading(measure, ap) for ap, measure in AP_COLUMNS)], rows)
+        rows.append([method.label, *(Score(*percentages(method.scores.with_ap(ap), m)) for ap, m in columns)])
+    return Table(["", *(heading(measure, ap) for ap, measure in columns)], rows)
 
 
 def _complexity(findings: Findings) -> Table:
