@@ -19,6 +19,8 @@ dependencies:
   - nbconvert>=7.16.5
   - nbval>=0.11
   - numpy>=1.26
+  - onnx>=1.16
+  - onnxruntime>=1.18
   - pandas>=2.2.2
   - papermill>=2.6
   - pillow>=10.3
@@ -31,9 +33,9 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.15
   - seaborn>=0.13.2
-  - selenium>=4.20
   - threadpoolctl>=3.5
   - tqdm>=4.66
+  - websocket-client>=1.8
   - pip
   - pip:
       - --editable .

@@ -172,7 +172,7 @@ class Findings(Record):
         return {name: verdicts(few.apart, few.together)["mAP"] for name, few in tried.items() if few}
 
     def leaders(self) -> dict[str, str]:
-        """The method of highest mAP: of all; of those that answer a query alone; and of those that need only features."""
+        """The best method in mAP: of all; of those that answer a query alone; and of those that need only features."""
         ranking = self.ranking()
         found = {
             "batch": ranking[0],
@@ -195,9 +195,8 @@ class Findings(Record):
             method, gain = self.methods[own], in_mean_ap(self.gain(own), self.baseline.phrase)
             said.append(f"{method.label} has an mAP of {method.scores.mean_ap:.1%}, and {gain}.")
         if winner == self.baseline.name:
-            said.append(
-                f"Of the {len(ranking)} methods scored, {self.baseline.phrase} has the highest mAP: {plain.mean_ap:.1%}."
-            )
+            scored = f"Of the {len(ranking)} methods scored"
+            said.append(f"{scored}, {self.baseline.phrase} has the highest mAP: {plain.mean_ap:.1%}.")
         else:
             said += self._lead(winner, second, len(ranking))
         return " ".join(said)

@@ -9,7 +9,7 @@ from itertools import permutations
 from pathlib import Path
 
 from reidlib.checks.errors import InputError
-from reidlib.core.comparison import with_interval
+from reidlib.core.comparison import Difference, with_interval
 from reidlib.core.scores import MEASURES, Scores, mean_of
 from reidlib.core.table import escape
 from reidlib.report.claims import FAILS, HOLDS, QUOTED, UNKNOWN, check_claims, is_cuhk03
@@ -106,7 +106,7 @@ def _concluded(findings: Findings) -> Texts:
         if name != baseline.name:
             texts[f"best/{use}/gain"] = in_mean_ap(findings.gain(name), "the baseline")
         if name in findings.few_at_a_time:
-            texts[f"best/{use}/few"] = in_mean_ap(findings.few_at_a_time[name], "its score with all at once")
+            texts[f"best/{use}/few"] = _change(findings.few_at_a_time[name])
     for key, name in _names(findings).items():
         if name in findings.own_camera_last:
             scores, gain = findings.own_camera_last[name]
@@ -123,6 +123,11 @@ def _left_out(findings: Findings) -> list[str]:
     for name, reason in findings.skipped.items():
         by_reason.setdefault(reason, []).append(findings.labels.get(name, name))
     return [f"Left out, as {reason}: {'; '.join(labels)}." for reason, labels in by_reason.items()]
+
+
+def _change(difference: Difference) -> str:
+    kind = {"better": "a clear gain", "worse": "a clear loss"}.get(difference.verdict, "which could be chance")
+    return f"its mAP changes by {size_of(difference)} points, {kind}"
 
 
 def _few(findings: Findings) -> Texts:

@@ -95,7 +95,7 @@ def versions() -> dict[str, str]:
 
 
 class Steps:
-    """The steps of a run. One is skipped if the software, what it depends on, and the files that it wrote are unchanged."""
+    """A run's steps. One is skipped if the software, what it depends on, and what it wrote are all unchanged."""
 
     def __init__(self, out: Path, stage: Path, fresh: bool) -> None:
         self.out, self.stage = out, stage

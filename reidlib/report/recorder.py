@@ -20,7 +20,7 @@ from IPython.core.interactiveshell import ExecutionResult
 from reidlib.checks.errors import InputWarning, reading
 from reidlib.checks.files import path_from, replacing
 from reidlib.core.table import Json
-from reidlib.report.records import Cell, Record, current_records, records_in
+from reidlib.report.records import Cell, Record, Result, current_records, records_in
 
 
 class Choice(NamedTuple):
@@ -98,6 +98,12 @@ class Recorder:
     def is_copy(self) -> bool:
         study = self.record.study
         return self.notebook != study and any(other.study == study for other in self.others().values())
+
+    def lasting_methods(self) -> dict[str, Result]:
+        """The record's, but for those which the running cell recorded last time, and may be about to drop."""
+        before = self.record.cells.get(_cell_id() or "", Cell(0)).names.get("methods", ())
+        leaving = set(before).difference(self._running.get("methods", ()))
+        return {name: result for name, result in self.record.methods.items() if name not in leaving}
 
     def keep(self, part: str, *names: str) -> None:
         """Write the record, in that part of which the running cell has just set those names."""

@@ -136,7 +136,7 @@ def _run(notebook: Notebook, request: Request, inputs: Inputs, steps: Steps) -> 
 
 
 def _typeset(request: Request, prose: Path, stage: Path) -> InputError | None:
-    """Add the LaTeX source and the PDF. A mistake in the prose is raised now only if there is an earlier PDF to keep."""
+    """Add the LaTeX source and the PDF. A failure discards the run only if there is an earlier PDF to keep."""
     for file in prose.rglob("[!.]*"):
         name = file.relative_to(prose)
         is_made = (stage / name).exists() or name == Path("report.pdf")  # an old one must not pass for this run's

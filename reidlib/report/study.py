@@ -301,7 +301,7 @@ class Study:
             self._recorder.warn(*messages)
         if name == self.baseline and result.settings.get("metric") in (self.metric, self.baseline):
             label = Baseline.of(self.metric).label
-        if any(other.label == label for known, other in self.record.methods.items() if known != name):
+        if any(other.label == label for known, other in self._recorder.lasting_methods().items() if known != name):
             label = f"{label} ({name})"
         result = replace(result, label=label, table=table or self._table, caveat=caveat, alone=alone)
         self._recorder.require_free(Record("", methods={name: result}))
@@ -390,7 +390,7 @@ class Study:
         if figure is None:
             return
         if self.data.synthetic:
-            figure.suptitle("synthetic data", x=0.995, ha="right", color=style.GREY, size=7, style="italic")
+            figure.suptitle("synthetic data", x=0.995, ha="right", color=style.GREY, size=7)
         png = io.BytesIO()
         figure.savefig(png, dpi=style.SCREEN_DPI)
         if name:

@@ -88,7 +88,7 @@ def test_a_cell_that_runs_again_replaces_what_it_recorded(lab, tmp_path):
         study.note(count=1)
         study.compare("renamed", "other")
         study.show("curve", Figure((1, 1)))
-    assert lab.rows() == {"renamed": "xqda"}
+    assert (lab.rows(), study.record.methods["renamed"].label) == ({"renamed": "xqda"}, "Mine")
     lab.open("10_mine")
     with lab.cell("a"):
         pass  # as after an error, or under an `if` that no longer holds

@@ -1,4 +1,4 @@
-"""The first of the tests' two whole reports, on the demo: its pages in a real browser, at a desktop's and a phone's width, and its parts."""
+"""The first of the tests' two whole reports, on the demo: its pages in a real browser, and its parts."""
 
 import contextlib
 import re

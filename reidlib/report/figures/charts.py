@@ -45,7 +45,7 @@ NUDGE = 0.14  # between series, so that their intervals do not hide each other
 
 @mpl.rc_context(LOOK)
 def top_k_curves(named: Mapping[str, Scores], max_rank: int = 20) -> Figure:
-    """The CMC curve of each labelled result, to `max_rank`. It needs no notebook: save it with `.savefig("cmc.pdf")`."""
+    """The CMC curve of each labelled result, to `max_rank`. It needs no notebook: call its `.savefig("cmc.pdf")`."""
     max_rank = as_count(max_rank, "max_rank")
     round_ranks = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]).tick_values(0, max_rank).astype(int)
     marked = np.unique([1, *round_ranks[(round_ranks > 0) & (round_ranks < 0.9 * max_rank)], max_rank])
@@ -91,7 +91,7 @@ def heat_maps(
     for axes, (title, grid) in zip(panels[0], grids.items(), strict=True):
         table = shaded_table(axes, {(k2, k1): getattr(accuracy, measure) for (k1, k2), accuracy in grid.items()})
         axes.invert_yaxis()
-        axes.set(title=f"{title}: {'top-1' if measure == 'top1' else 'mAP'}, %", xlabel="$k_1$", ylabel="$k_2$")
+        axes.set(title=f"{title}: {'top-1' if measure == 'top1' else 'mAP'}, %", xlabel="k₁", ylabel="k₂")
 
     def corner(sizes: Sizes) -> tuple[int, int]:
         return table.columns.get_loc(sizes[0]), table.index.get_loc(sizes[1])
@@ -133,6 +133,7 @@ def ranking(methods: Sequence[Result], baseline: Result) -> Figure:
         axes.plot(100 * method.scores.mean_ap, place, "o", color=BLUE, clip_on=False)
     axes.set_yticks(range(len(methods)), [f"{plain(m.label)} {m.scores.mean_ap:7.1%}" for m in methods])
     axes.grid(axis="x")
+    axes.figure.set_layout_engine("constrained", w_pad=0.15)  # as long labels are a little wider in a PDF
     axes.set(xlabel=MEAN_AP, ylim=(len(methods) - 0.4, -0.6))
     return described(axes, "Every method's mAP with its 95% interval, highest first")
 
@@ -224,20 +225,18 @@ def points(coordinates: Array, names: Sequence[str], title: str, links: Array | 
 
 def matrix(values: ArrayLike, names: Sequence[str], title: str, rows: Sequence[str] = ()) -> Figure:
     """A small matrix, darker where larger, with its zeros blank. `names` are its columns', and by default its rows'."""
-    table = pd.DataFrame(values, rows or names, names).astype(float)
+    table = np.asarray(values, float)
     axes = canvas(0.7 + 0.19 * len(table), LESSON)
-    sns.heatmap(
-        table.round(2),
-        mask=table == 0,
-        annot=True,
-        annot_kws={"in_layout": False},
-        vmin=0,
-        cmap="Blues",
-        cbar=False,
-        linewidths=0.5,
-        ax=axes,
-    )
-    axes.tick_params(length=0, rotation=0)
+    shown = np.ma.masked_equal(table, 0)
+    axes.imshow(shown, cmap="Blues", vmin=0, vmax=table.max() or 1, aspect="auto")
+    for row, column in np.argwhere(table):
+        value = table[row, column]
+        colour = "white" if value > 0.6 * table.max() else "black"
+        axes.text(column, row, f"{value.round(2):g}", color=colour, ha="center", va="center", in_layout=False)
+    axes.set_xticks(range(len(names)), names)
+    axes.set_yticks(range(len(table)), rows or names)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
     axes.set(title=title)
     return described(axes, title)
 
