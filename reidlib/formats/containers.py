@@ -185,7 +185,7 @@ def _read_matrix(path: Path, first_line: str) -> Array:
     advice = "a matrix as text has only numbers, with decimal points, and no headings for its rows or columns"
     with path.open(encoding="utf-8-sig") as file:
         try:
-            matrix = np.loadtxt(_lines_of_values(file), delimiter=delimiter, quotechar='"', ndmin=2)
+            matrix = np.loadtxt(_lines_of_values(file), delimiter=delimiter, quotechar='"', comments=None, ndmin=2)
         except ValueError as error:
             raise InputError(f"{str(error).partition(';')[0].rstrip('.')}; {advice}") from None
     columns = matrix.shape[1]
@@ -198,7 +198,7 @@ def _lines_of_values(lines: Iterable[str]) -> Iterator[str]:
     """Without comments, empty rows, or the delimiter that a loop prints after each row's last number."""
     for line in lines:
         values = line.rstrip(",; \t\r\n")
-        if values and not values.startswith("#"):
+        if values and not values.startswith("# "):  # as numpy.savetxt starts one; "#N/A" is no comment
             yield values
 
 

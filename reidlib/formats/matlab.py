@@ -1,4 +1,7 @@
-"""Variables of a MATLAB file, in MATLAB's own orientation."""
+"""MATLAB and HDF5 files. SciPy reads MATLAB's older formats; version 7.3 is HDF5, with every array transposed.
+
+Arrays come out in MATLAB's own orientation, and a cell array of names or numbers as a column of text.
+"""
 
 from functools import partial
 from io import BytesIO
@@ -14,7 +17,7 @@ from reidlib.checks.errors import InputError
 from reidlib.checks.limits import MAX_BYTES, check_file_size
 from reidlib.formats.containers import Container, Stored, cells_as_text, in_memory
 
-LONGEST_CELL = 4096
+LONGEST_CELL = 4096  # characters
 
 
 def read_mat(path: Path) -> Container:
@@ -30,7 +33,7 @@ def read_mat(path: Path) -> Container:
         if name != "None"
         for name, shape, kind in whosmat(part)
     }
-    if "None" in dict(parts):
+    if "None" in dict(parts):  # SciPy's name for any object. It is listed, so that a refusal says what to do
         found |= in_memory(**{"a MATLAB object (save labels with cellstr or double)": np.array(0)})
     return found
 
@@ -41,7 +44,7 @@ def _read_variable(part: BytesIO, name: str, kind: str) -> Array:
     array = loadmat(part, variable_names=[name])[name]
     if kind not in ("cell", "char"):
         return array
-    return cells_as_text(map(np.ravel, array.ravel()), name)
+    return cells_as_text((np.ravel(cell) for cell in array.ravel()), name)
 
 
 def read_hdf5(path: Path, matlab: bool = False) -> Container:
@@ -59,9 +62,14 @@ def read_hdf5(path: Path, matlab: bool = False) -> Container:
         for name in names:
             node = file.get(name)
             if isinstance(node, h5py.Dataset) and node.shape is not None:
-                shape = node.shape[1:] if _is_matlab_text(node) else node.shape[:: -1 if matlab else 1]
-                found[name] = Stored(shape, node.dtype.itemsize, partial(_read, path, name, matlab))
+                found[name] = Stored(_shape(node, matlab), node.dtype.itemsize, partial(_read, path, name, matlab))
     return found
+
+
+def _shape(node: h5py.Dataset, matlab: bool) -> tuple[int, ...]:
+    if _is_matlab_text(node):
+        return node.shape[1:]  # the first axis runs along each name's characters
+    return node.shape[::-1] if matlab else node.shape
 
 
 def _read(path: Path, name: str, matlab: bool) -> Array:

@@ -1,4 +1,8 @@
-"""`images.csv`: a row per image, as a script writes it or a spreadsheet saves it."""
+"""Tables as text: reading `images.csv`, and writing the commands' CSV files.
+
+`images.csv` has a row per image, as a script writes it or a spreadsheet saves it. So its header may follow a title,
+its delimiter may be any of the usual four, and its headings may be any of those in `checks/names.py`.
+"""
 
 import csv
 import io
@@ -17,8 +21,8 @@ from reidlib.checks.limits import MAX_IMAGES, MAX_TABLE_BYTES, check_file_size
 from reidlib.checks.names import FIELD_NAMES, native_key, native_split, recognised
 from reidlib.formats.containers import Container, Stored, in_memory
 
-HEADER_WITHIN = 50
-MAX_CELL = 1024
+HEADER_WITHIN = 50  # lines
+MAX_CELL = 1024  # characters
 COLUMNS = FIELD_NAMES.keys() - {"features", "distances"}
 
 
@@ -97,9 +101,10 @@ def _find_header(text: str) -> tuple[str, int, list[str]]:
     for delimiter in ",;\t|":
         reader = csv.reader(islice(io.StringIO(text), HEADER_WITHIN), delimiter=delimiter, skipinitialspace=True)
         for row in reader:
-            keys = COLUMNS.intersection(map(native_key, row))
+            keys = COLUMNS & {native_key(cell) for cell in row}
             if keys:
-                rank = "ids" in keys, len(COLUMNS) if {"split", "ids"} <= keys else len(keys)
+                known = len(COLUMNS) if {"split", "ids"} <= keys else len(keys)
+                rank = "ids" in keys, known
                 found.append((rank, (delimiter, reader.line_num, [cell.strip() for cell in row])))
     if not found:
         raise InputError(
@@ -121,10 +126,10 @@ def save_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
 def write_csv(file: TextIO, rows: Iterable[Sequence[object]], line_end: str = "\n") -> None:
     # csv quotes only the line breaks that end its own rows, so it writes both kinds, and the ending is then changed.
     lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + line_end))
-    csv.writer(lines).writerows(map(_inert, row) for row in rows)
+    csv.writer(lines).writerows([_as_plain_text(cell) for cell in row] for row in rows)
 
 
-def _inert(cell: object) -> object:
+def _as_plain_text(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     risky = isinstance(cell, str) and cell != "-1" and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
     return f"'{cell}" if risky else cell

@@ -13,6 +13,8 @@ from reidlib.core import reranking
 from reidlib.engine import devices, neighbours, space
 from tests import definitions
 
+ALL_ALIKE = pytest.mark.filterwarnings("ignore:.*features are all the same")
+
 # Small whole numbers give exact distances, and ties and duplicates by the dozen.
 pools = arrays(np.float32, st.tuples(st.integers(2, 24), st.integers(1, 3)), elements=st.integers(-3, 3))
 
@@ -23,6 +25,7 @@ def mean_ap(data, change=lambda features: features):
     return reidlib.evaluate(blocks, q.ids, g.ids, q.cameras, g.cameras).mean_ap
 
 
+@ALL_ALIKE
 @given(pools, st.integers(1, 30), st.integers(1, 8), st.floats(0, 1), st.sampled_from([1, 2, 5, 1024]), st.booleans())
 def test_rerank_follows_the_definition(pool, k1, k2, lambda_value, tile, keep):
     tile = max(tile, len(pool) // 6)  # the number of tiles grows with the square
@@ -34,6 +37,7 @@ def test_rerank_follows_the_definition(pool, k1, k2, lambda_value, tile, keep):
     np.testing.assert_allclose(found, definitions.rerank(query, gallery, k1, k2, lambda_value), atol=1e-5)
 
 
+@ALL_ALIKE
 @given(pools, st.integers(1, 12), st.integers(1, 4), st.integers(1, 3), st.sampled_from([2, 5, 1024]))
 def test_ca_jaccard_follows_the_definition(pool, k1, k2, camera_count, tile):
     tile = max(tile, len(pool) // 6)

@@ -1,6 +1,7 @@
 """The scorer and `Scores` in every detail, on examples that can be checked by eye."""
 
 from dataclasses import replace
+from threading import current_thread
 
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ import reidlib
 from reidlib import Split
 from reidlib.core import scores as scores_module
 from reidlib.core import scoring
-from reidlib.core.scores import Measure, counted, heading, joined, shown_measures
+from reidlib.core.scores import Measure, counted, heading, joined, percent, shown_measures
 from reidlib.core.scoring import Relevance, each_part, ranks_of, score
+from reidlib.engine import threads
 from reidlib.engine.blocks import Blocks
 
 
@@ -76,6 +78,7 @@ def test_the_other_kinds_of_ap(plain):
     assert score([[0, 1, 2]], split([1]), split([1, 2, 1])).with_ap("trapezoid").mean_ap == pytest.approx(
         (1 + (1 / 2 + 2 / 3) / 2) / 2
     )
+    assert score([[0, 1]], split([1]), split([1, 1])).with_ap("trapezoid").mean_ap == 1
     assert replace(plain, own_camera_last=plain).with_ap("trapezoid").own_camera_last.ap == "trapezoid"
 
 
@@ -124,9 +127,23 @@ def test_further_measures_are_weighed_joined_and_printed(plain):
     both = joined([found, replace(found, further={"tpr@0.1": Measure(1 - values, weights, 3.0)})])
     assert (both.tpr_at_fpr, both.dir_at_far, both.thresholds["tpr_at_fpr"]) == ({"0.1": 0.5}, None, {"0.1": 2.5})
     assert both.own_camera_last.queries == 6
+    assert joined([found]).thresholds == found.thresholds
     printed = " ".join(repr(found).split())
     for words in ["TPR at FPR 0.1 60.0% 2", "DIR at FAR 0.5 40.0% 4", "as metres", "with their own camera last"]:
         assert words in printed
+
+
+def test_file_names_are_joined_only_if_every_part_has_them(plain):
+    assert joined([plain, plain]).query_files.tolist() == list("abcdabcd")
+    assert joined([replace(plain, query_files=None), plain]).query_files is None
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_spread_is_the_sample_standard_deviation_of_the_trials(plain, monkeypatch):
+    assert percent(plain, "rank5") == "100.0%"
+    monkeypatch.setattr(reidlib.Scores, "per_trial", lambda *_: np.array([0, 1]))
+    assert plain.std() == pytest.approx(0.5**0.5)
+    assert percent(plain, "rank5") == "100.0% ± 70.7"
 
 
 def test_how_a_result_prints(plain):
@@ -159,11 +176,33 @@ def test_one_pool_without_cameras():
     assert "identity. Ignored: nothing." in score([[0]], split([1]), split([1])).summary
 
 
-def test_each_pair_is_right_wrong_or_ignored():
+@pytest.mark.parametrize("entries", [2**20, 4])
+def test_each_pair_is_right_wrong_or_ignored(monkeypatch, entries):
+    monkeypatch.setattr(scoring, "BLOCK_ENTRIES", entries)
     relevance = Relevance(QUERY, GALLERY)
     expected = ["ignored", "ignored", "wrong", "right", "right", "wrong", "right"]
     assert [relevance.relation(0, image) for image in range(7)] == expected
     assert np.concatenate(list(relevance.has_match())).tolist() == [True, True, True, False]
+    assert len(list(relevance.has_match())) == (4 if entries == 4 else 1)  # the largest identity has four images
+    pool = split([1, 1, 1], [1, 1, 2])
+    assert [Relevance(pool, pool).relation(0, image) for image in range(3)] == ["ignored", "ignored", "right"]
+
+
+def test_copies_are_known_only_where_both_sides_mark_them():
+    assert score([[0, 1]], split([1], originals=[0]), split([1, 1])).match_ranks.tolist() == [1, 2]
+
+
+def test_blocks_are_small_and_keep_their_distances(monkeypatch):
+    monkeypatch.setattr(scoring, "BLOCK_ENTRIES", 14)
+    blocks = list(Relevance(QUERY, GALLERY).masked(DISTANCES))
+    assert [block.start for block in blocks] == each_part(lambda start, _: start, DISTANCES, (4, 7)) == [0, 2]
+    assert blocks[1].distances.tolist() == [[0, np.inf, 2, 3, 4, 5, 6]] * 2
+
+
+def test_blocks_of_our_own_are_used_in_the_threads_that_make_them(monkeypatch):
+    monkeypatch.setattr(threads, "cores", lambda: 2)
+    blocks = Blocks((4, 7), 2, lambda rows: [DISTANCES[rows]])
+    assert current_thread() not in each_part(lambda *_: current_thread(), blocks, (4, 7))
 
 
 @pytest.mark.parametrize(

@@ -168,6 +168,7 @@ def test_a_matrix_as_text(tmp_path, name, style):
         (",0,1\n0,0.5,0.7\n", "no headings"),
         ("0,1,2,3,4,5,6,7\n1,1,1,1,1,1,1,1\n", "counts the columns"),
         ("a,b\n1,2\n", "header"),
+        ("1,2\n#N/A,2\n3,4\n", "'#N/A'"),
     ],
 )
 def test_text_that_is_no_plain_matrix(tmp_path, text, cause):

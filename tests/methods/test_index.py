@@ -17,9 +17,7 @@ from reidlib.core.validation import score
 from reidlib.methods.index.file import checksums, write_index
 from reidlib.methods.metrics import METRICS
 from tests import definitions
-from tests.core.test_reciprocal import pools
-
-ALL_ALIKE = pytest.mark.filterwarnings("ignore:.*features are all the same")
+from tests.core.test_reciprocal import ALL_ALIKE, pools
 
 
 def test_index_answers_each_query_independently(small):
