@@ -122,27 +122,30 @@ class Cache:
 
         By default the folder is the nearest that holds all these photographs.
         """
-        keys = defaultdict(list)
+        by_parent = defaultdict(list)
         for path, key in photos:
-            keys[Path(os.path.abspath(path))].append(key)  # noqa: PTH100 (links stay where the user put them)
+            by_parent[path.parent].append((path.name, key))
+        parents = {parent: _absolute(parent) for parent in by_parent}
         if folder is None:
-            shared = set(min(keys).parents) & set(max(keys).parents)  # on Windows, two drives have none
-            folder = max(shared, default=min(keys).parent)
-        real, given = folder.resolve(), Path(os.path.abspath(folder))  # noqa: PTH100
-        inside = {real / path.relative_to(given) if path.is_relative_to(given) else path: keys[path] for path in keys}
+            first, last = min(parents.values()), max(parents.values())
+            folder = max({first, *first.parents} & {last, *last.parents}, default=first)  # two drives share none
+        real, given = folder.resolve(), _absolute(folder)
+        found: dict[Path, Contents] = defaultdict(lambda: defaultdict(list))
+        for parent, whole in parents.items():
+            if whole.is_relative_to(given):
+                whole = real / whole.relative_to(given)
+            for name, key in by_parent[parent]:
+                found[whole][_place(whole, name)].append(key)
         self._found.update(key for _, key in photos)
-        lost = (self._replaced(inside) | self._gone(_place(real), real)) - self._found
+        lost = (self._replaced(found) | self._gone(_place(real), real)) - self._found
         if lost and self.root:
             for entry in self.root.glob("*/*.npy"):
                 if entry.name[:KEY_LENGTH] in lost:
                     with suppress(OSError):
                         entry.unlink()
 
-    def _replaced(self, keys: dict[Path, list[str]]) -> set[str]:
-        """Note each photograph's keys, and return those that its path had before."""
-        changes: dict[Path, Contents] = defaultdict(dict)
-        for path, own in keys.items():
-            changes[path.parent][_place(path)] = own
+    def _replaced(self, changes: dict[Path, Contents]) -> set[str]:
+        """Note what was found in each folder, and return the keys that those files had before."""
         for folder in list(changes):
             for inner in [folder, *folder.parents][:-1]:
                 changes[inner.parent][_place(inner)] = []
@@ -160,11 +163,11 @@ class Cache:
         present = {}
         if folder and before:
             with suppress(OSError):
-                present = {_place(path): path for path in folder.iterdir() if path.exists()}
+                present = {_place(folder, entry.name): entry.name for entry in os.scandir(folder) if _exists(entry)}
         gone: set[str] = set()
         for inner, keys in before.items():
             if not keys:
-                gone |= self._gone(inner, present.get(inner))
+                gone |= self._gone(inner, folder / present[inner] if folder and inner in present else None)
             elif inner not in present:
                 gone.update(keys)
         if before.keys() - present.keys():
@@ -188,5 +191,16 @@ class Cache:
                     file.unlink()
 
 
-def _place(path: Path) -> str:
+def _place(folder: Path, name: str = "") -> str:
+    """The hash of a folder's path, or of something in it."""
+    path = os.path.join(folder, name) if name else folder  # noqa: PTH118 (pathlib is slow for a million files)
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:24]
+
+
+def _exists(entry: os.DirEntry[str]) -> bool:
+    """Not so a link to what was deleted."""
+    return entry.is_file() or entry.is_dir()
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (a link stays where the user put it)

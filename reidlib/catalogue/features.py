@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 BATCH = 16
 READ_AHEAD = 256  # photographs, once they are resized; a function may want them at their own sizes, so it gets fewer
+TASKS_PER_THREAD = 16
 MOST_NAMED = 20  # of the photographs that cannot be read
 CHECKPOINTS = (".pth", ".pt", ".pkl", ".pickle", ".joblib", ".tar", ".ckpt", ".bin")
 
@@ -214,7 +215,9 @@ def read_ahead(
             return InputError(str(error))  # without the traceback, which holds the picture
 
     def results() -> Generator[Loaded | InputError, None, None]:
-        with Parallel(cores(), backend="threading", return_as="generator", pre_dispatch="all") as parallel:
+        threads = cores()
+        at_once = max(min(len(sources), ahead) // (TASKS_PER_THREAD * threads), 1)  # a small crop is too short a task
+        with Parallel(threads, "threading", return_as="generator", pre_dispatch="all", batch_size=at_once) as parallel:
             for rows in spans(len(sources), ahead):  # joblib would run ahead without a limit
                 yield from parallel(delayed(attempt)(source) for source in sources[rows])
 
