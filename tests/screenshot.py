@@ -20,6 +20,6 @@ if __name__ == "__main__":
         write_rank_lists(page, "drawn pedestrians", data, results, drawings)
         browser.resize(SCREEN)
         browser.visit(page, "#sort=gain&show=rescued")
-        browser.execute_script("document.forms[0].scrollIntoView(); scrollBy(0, -5)")
+        browser.execute_script("scrollBy(0, document.forms[0].getBoundingClientRect().top - 5)")
         browser.until(lambda: all(browser.each("article:nth-child(-n + 2) img", "complete")))
         browser.save_screenshot(PICTURE)

@@ -103,7 +103,7 @@ class _Catalogue:
         self.folder = folder
         paths = list(photos_under(folder)) if folder.is_dir() else []
         hashes = {path: hash_of(path) for path in paths}
-        self.lines = _lines_by_path(folder, hashes, _read_table(folder))
+        self.lines = _lines_by_path(folder, hashes, read_enrolled(folder))
         self.file_names = {_key(path.name) for path in paths}
         self.tracks = {(line.camera, line.track) for line in self.lines.values()}
         self.track_names: dict[tuple[str, str, str], str] = {}
@@ -190,7 +190,7 @@ def with_enrolled(folder: Path, photos: DataFrame, by_folders: bool) -> DataFram
     """
     from pandas import DataFrame
 
-    table = _read_table(folder)
+    table = read_enrolled(folder)
     if not table:
         return photos
     rows = photos.to_dict("records")
@@ -222,7 +222,8 @@ def with_enrolled(folder: Path, photos: DataFrame, by_folders: bool) -> DataFram
     return DataFrame(columns, dtype=object)
 
 
-def _read_table(folder: Path) -> list[Enrolled]:
+def read_enrolled(folder: Path) -> list[Enrolled]:
+    """Nothing, if the folder has no such table."""
     if not (folder / TABLE).is_file():
         return []
     with reading(folder / TABLE), (folder / TABLE).open(encoding="utf-8-sig", newline="") as file:

@@ -9,6 +9,7 @@ import os
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 from urllib.parse import quote
@@ -18,10 +19,11 @@ from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
 from reidlib.catalogue.decisions import Box, Photograph, as_box
+from reidlib.catalogue.enrolment import Enrolled, read_enrolled
 from reidlib.catalogue.photos import PhotoFolder, open_photo
 from reidlib.checks.arrays import Array
 from reidlib.checks.errors import InputError, about, warn
-from reidlib.checks.files import path_from
+from reidlib.checks.files import hash_of, path_from
 from reidlib.checks.labels import JUNK, UNKNOWN_DAY, Column, by_name
 from reidlib.core.data import Split
 from reidlib.engine.threads import progress
@@ -110,11 +112,12 @@ def _cell(column: Column, row: int, blank: str = "") -> str:
 
 
 class _BoxTables:
-    """The boxes that a feature file lacks, from an images.csv among the photographs or in the folder above them."""
+    """The boxes that a feature file or an index lacks, from the tables among the photographs or just above them."""
 
     def __init__(self, folder: Path, split: Split) -> None:
         self.top = folder.resolve().parent
-        self.tables: dict[Path, dict[str, list[tuple[PurePosixPath, Box | None]]]] = {}
+        self.listed = cache(_listed_boxes)  # each folder's table is read once
+        self.enrolled = cache(_enrolled_by_content)
         self.rows = defaultdict(list)  # of each file name
         for row, file in enumerate([] if split.files is None else split.files.tolist()):
             self.rows[file].append(row)
@@ -130,20 +133,29 @@ class _BoxTables:
         return replace(photograph, box=boxes[0]) if boxes else photograph
 
     def _boxes_of(self, file: Path) -> list[Box | None]:
+        """By the nearest table that has the file."""
         file = file.parent.resolve() / file.name
         for folder in file.parents:
-            if folder not in self.tables:
-                self.tables[folder] = _boxes_by_file_name(folder / "images.csv")
-            listed = self.tables[folder].get(file.name.casefold(), [])
-            boxes = [box for name, box in listed if name == PurePosixPath(file.relative_to(folder).as_posix())]
-            boxes = boxes or [box for name, box in listed if _folders_agree(name, file.relative_to(folder))]
+            boxes = self._in_images_csv(folder, file) or self._in_enrolled_csv(folder, file)
             if boxes or folder == self.top:
                 return boxes
         return []
 
+    def _in_images_csv(self, folder: Path, file: Path) -> list[Box | None]:
+        namesakes = self.listed(folder).get(file.name.casefold(), [])
+        inside = file.relative_to(folder)
+        exact = [box for name, box in namesakes if str(name) == inside.as_posix()]
+        return exact or [box for name, box in namesakes if _folders_agree(name, inside)]
 
-def _boxes_by_file_name(table: Path) -> dict[str, list[tuple[PurePosixPath, Box | None]]]:
-    found = defaultdict(list)
+    def _in_enrolled_csv(self, folder: Path, file: Path) -> list[Box | None]:
+        alike = self.enrolled(folder).get(hash_of(file), []) if self.enrolled(folder) else []
+        named = [line for line in alike if PurePosixPath(line.file).name == file.name]
+        return [line.box for line in named or alike]
+
+
+def _listed_boxes(folder: Path) -> dict[str, list[tuple[PurePosixPath, Box | None]]]:
+    """By file name without its folders, the whole name and the box of each line of images.csv."""
+    table, found = folder / "images.csv", defaultdict(list)
     if table.is_file():
         columns = {heading: column.read() for heading, column in contents(table).items()}
         with about(table):
@@ -152,6 +164,13 @@ def _boxes_by_file_name(table: Path) -> dict[str, list[tuple[PurePosixPath, Box 
             for file, box in zip(columns["files"].tolist(), boxes, strict=True):
                 name = PurePosixPath(file.replace("\\", "/"))
                 found[name.name.casefold()].append((name, box))
+    return found
+
+
+def _enrolled_by_content(folder: Path) -> dict[str, list[Enrolled]]:
+    found = defaultdict(list)
+    for line in read_enrolled(folder):
+        found[line.sha256].append(line)
     return found
 
 

@@ -143,6 +143,40 @@ def test_of_a_photograph_with_a_box_a_page_has_only_the_crop(cli, monkeypatch, c
     assert colours_on("a.html") == ["r", "g", "g"]
 
 
+def test_so_too_with_the_boxes_of_the_features_own_table_and_of_a_catalogue(cli):
+    frame("new/a.jpg")
+    Path("features").mkdir()
+    np.save("features/features.npy", [[0], [4]])
+    Path("features/images.csv").write_text("file,x,y,w,h\na.jpg,0,0,38,40\na.jpg,42,0,36,40")
+    assert cli("cluster", "features", "--html", "a.html", "--images", "new")[0] == 0
+    assert colours_on("a.html") == ["r", "g"]
+
+    Path("decisions.csv").write_text("image,id,row\na.jpg,Ada,0\na.jpg,Bo,1")
+    assert cli("enrol", "known", "features", "--images", "new", "--decisions", "decisions.csv")[0] == 0
+    np.savez("bare.npz", features=[[0], [4]], files=["Ada/a.jpg", "Bo/a (2).jpg"])
+    assert cli("cluster", "bare.npz", "--html", "b.html", "--images", "known")[0] == 0
+    assert colours_on("b.html") == ["r", "g"]
+
+
+@pytest.mark.parametrize(
+    ("line", "command"),
+    [
+        (
+            "search known.npz new.npz --images photos",
+            "enrol photos/known new.npz --decisions decisions.csv --images photos",
+        ),
+        ("cluster new.npz --images photos", "enrol known new.npz --decisions decisions.csv --images photos"),
+        ("search known.npz new.npz", "cluster new.npz --known decisions.csv --out decided.csv --force"),
+    ],
+)
+def test_a_page_made_from_features_ends_with_a_command_that_runs(two_weeks, cli, line, command):
+    photograph("photos/new/IMG_0001.jpg", "blue")
+    assert cli(*line.split(), "--html", "a.html")[0] == 0
+    assert f'<pre id="command">reidlib {command}</pre>' in Path("a.html").read_text("utf-8")
+    Path("decisions.csv").write_text("image,id\nIMG_0001.jpg,Ada")
+    assert cli(*command.split())[0] == 0
+
+
 def test_a_frame_whose_box_is_in_doubt_is_not_shown(cli):
     frame("photos/a.jpg")
     Path("photos/images.csv").write_text("file,x,y,w,h\na.jpg,0,0,38,40\na.jpg,42,0,36,40")

@@ -105,10 +105,9 @@ function details(query) {
     const listed = lists.at(-1).matches;
     const which = listed.length < count ? `The first ${listed.length} of its ${count}` : `Its ${count}`;
     const where = pairOf(baseline) ? ` in camera ${view.to}` : "";
+    const order = isPaired ? "by rank before → after" : "by rank";
     strips.push({
-      caption: `${which} true ${count === 1 ? "match" : "matches"}${where}, by rank${
-        isPaired ? " before → after" : ""
-      }`,
+      caption: `${which} true ${count === 1 ? "match" : "matches"}${where}, ${order}`,
       tiles: listed.map(({ row }) => tile(row, sides().map((_, side) => rank(row, side)).join("→"))),
       wide: true,
     });
