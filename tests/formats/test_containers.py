@@ -168,16 +168,16 @@ def test_too_many_dimensions(tmp_path, refusal):
 
 @pytest.mark.parametrize("column", [1, 3])
 def test_one_long_cell_does_not_widen_every_row(tmp_path, column):
-    rows = [["query" if row < 9 else "gallery", f"p{row % 3000}", str(row % 7), f"{row}.jpg"] for row in range(9000)]
+    rows = [["query" if row < 9 else "gallery", f"p{row % 9000}", str(row % 7), f"{row}.jpg"] for row in range(30_000)]
     rows[99][column] = "x" * 1000
     (tmp_path / "images.csv").write_text("split,id,camera,file\n" + "\n".join(map(",".join, rows)))
-    np.save(tmp_path / "features.npy", np.array([[row % 3000, row / 1e5] for row in range(9000)]))
+    np.save(tmp_path / "features.npy", np.array([[row % 9000, row / 1e5] for row in range(30_000)]))
     tracemalloc.start()
     data = reidlib.load(tmp_path)
     scores = reidlib.Pipeline().evaluate(data)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 9000 * 1000 * 4 / 3
+    assert peak < 30_000 * 1000 * 4 / 3
     assert scores.queries == 9
     data.save(tmp_path / "a.npz")
     assert digest(reidlib.load(tmp_path / "a.npz")) == digest(data)
