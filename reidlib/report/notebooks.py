@@ -98,10 +98,8 @@ def execute(path: Path, folder: Path, parameters: Mapping[str, object], **enviro
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
         client_class="jupyter_client.asynchronous.AsyncKernelClient",
     )
-    environment |= {
-        "JPY_SESSION_NAME": path.name,
-        "PYDEVD_DISABLE_FILE_VALIDATION": "1",
-    }  # or ipykernel 6 prints advice
+    os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")  # or importing ipykernel 6 prints advice
+    environment["JPY_SESSION_NAME"] = path.name  # as JupyterLab tells a kernel its notebook
     quiet = ["--HistoryManager.enabled=False", "--log-level=CRITICAL"]
     kernel.start_kernel(cwd=folder, env=os.environ | environment, extra_arguments=quiet)
     failures = []

@@ -396,7 +396,8 @@ class Study:
         if name:
             self._save_figure(name, figure, png.getvalue())
         plotted = "; ".join(f"{a.get_ylabel()} against {a.get_xlabel()}" for a in figure.axes if a.get_xlabel())
-        display(Image(png.getvalue(), alt=description or figure.get_label() or f"A plot of {plotted or name}"))
+        alt = description or figure.get_label() or f"A plot of {plotted or name}"
+        display(Image(png.getvalue(), metadata={"alt": alt}))  # Colab's IPython 7 has no keyword for it
 
     def picture(self, split: Split, row: int) -> Array | None:
         """The image's photograph, of shape (height, width, 3), or None if there is none to show."""
