@@ -92,11 +92,8 @@ class Split:
     originals: Column = None
 
     def __post_init__(self) -> None:
-        for field, given in list(vars(self).items()):
-            if given is not None:
-                vars(self)[field] = as_array(given, field)
-            elif field not in ("cameras", "files"):
-                del vars(self)[field]
+        for field, given in columns_of(self).items():
+            object.__setattr__(self, field, as_array(given, field))  # as it is frozen
 
     def __len__(self) -> int:
         return len(self.features)
