@@ -3,7 +3,6 @@
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array
-from reidlib.core.reranking import rerank as rerank
 from reidlib.engine.blocks import Blocks, RowBlocks, stacked
 from reidlib.engine.devices import named
 from reidlib.engine.space import FeatureSpace, checked_features

@@ -1,1 +1,0 @@
-from reidlib.methods.index.gallery import EncodedGallery as EncodedGallery
