@@ -7,7 +7,7 @@ import io
 import math
 import os
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -118,6 +118,7 @@ class _BoxTables:
         self.top = folder.resolve().parent
         self.listed = cache(_listed_boxes)  # each folder's table is read once
         self.enrolled = cache(_enrolled_by_content)
+        self.with_tables = cache(self._with_tables)
         self.rows = defaultdict(list)  # of each file name
         for row, file in enumerate([] if split.files is None else split.files.tolist()):
             self.rows[file].append(row)
@@ -134,12 +135,18 @@ class _BoxTables:
 
     def _boxes_of(self, file: Path) -> list[Box | None]:
         """By the nearest table that has the file."""
-        file = file.parent.resolve() / file.name
-        for folder in file.parents:
-            boxes = self._in_images_csv(folder, file) or self._in_enrolled_csv(folder, file)
-            if boxes or folder == self.top:
+        for folder in self.with_tables(file.parent):
+            real = file.parent.resolve() / file.name
+            boxes = self._in_images_csv(folder, real) or self._in_enrolled_csv(folder, real)
+            if boxes:
                 return boxes
         return []
+
+    def _with_tables(self, folder: Path) -> list[Path]:
+        """That folder and those above it, as far as they have a table."""
+        folder = folder.resolve()
+        near = [above for above in (folder, *folder.parents) if above not in self.top.parents]
+        return [above for above in near if self.listed(above) or self.enrolled(above)]
 
     def _in_images_csv(self, folder: Path, file: Path) -> list[Box | None]:
         namesakes = self.listed(folder).get(file.name.casefold(), [])
@@ -208,10 +215,11 @@ def described(
     if rows is not None:
         shown = np.intersect1d(shown, rows)  # which drops the padding
     photographs = dict(zip(shown.tolist(), located(images, shown.tolist()), strict=True))
+    link_to = cache(lambda folder: _link_to(folder, page))
     found, missing = {}, []
     for row in progress(shown.tolist(), "Making the page's pictures"):
         photograph = photographs[row]
-        picture, link = _picture_and_link(photograph, photos, page, len(shown))
+        picture, link = _picture_and_link(photograph, photos, link_to, len(shown))
         found[row] = Description(
             file=_cell(split.files, row),
             id=_cell(split.ids, row, blank=str(JUNK)),
@@ -232,7 +240,9 @@ def described(
     return found
 
 
-def _picture_and_link(photograph: Photograph, photos: Photos, page: Path, count: int) -> tuple[str, str]:
+def _picture_and_link(
+    photograph: Photograph, photos: Photos, link_to: Callable[[Path], str], count: int
+) -> tuple[str, str]:
     from PIL import Image  # which a training environment may lack
 
     if isinstance(photos, Mapping):
@@ -241,7 +251,8 @@ def _picture_and_link(photograph: Photograph, photos: Photos, page: Path, count:
     if not file:
         return "", ""
     # A link to a photograph with a box would show the whole frame, and whoever else is in it.
-    link = "" if photograph.box or file.suffix.lower() in NOT_IN_BROWSERS else _link(file.resolve(), page)
+    has_link = not photograph.box and file.suffix.lower() not in NOT_IN_BROWSERS
+    link = f"{link_to(file.parent)}/{quote(os.fsencode(file.name))}" if has_link else ""
     if link and count > MOST_EMBEDDED:
         return "", link
     try:
@@ -250,9 +261,9 @@ def _picture_and_link(photograph: Photograph, photos: Photos, page: Path, count:
         return "", ""
 
 
-def _link(file: Path, page: Path) -> str:
-    way = path_from(page.resolve().parent, file)
-    return file.as_uri() if Path(way).is_absolute() else quote(os.fsencode(way))
+def _link_to(folder: Path, page: Path) -> str:
+    way = path_from(page.resolve().parent, folder.resolve())
+    return folder.resolve().as_uri() if Path(way).is_absolute() else quote(os.fsencode(way))
 
 
 def _embedded(picture: Image, count: int) -> str:

@@ -111,9 +111,12 @@ export function drawViewer(card, draft) {
   const { title, verdict, actions, reference } = details;
   const tile = tiles[place];
   byId("viewed").replaceChildren(element("strong", {}, title), verdict ? `. ${verdict}` : "");
-  byId("compared").replaceChildren(...(tile.image === reference.image ? [tile] : [reference, tile]).map(figure));
+  const compared = tile.image === reference.image ? [tile] : [reference, tile];
+  byId("compared").replaceChildren(...compared.map(figure));
   if (content.kind !== "rank-lists") {
-    byId("viewer-actions").replaceChildren(drawActions([...actions, tile.action].filter(Boolean)));
+    const which = tile.action?.id.startsWith("out") && compared.length > 1 ? " (second)" : "";
+    const own = tile.action ? [{ ...tile.action, text: tile.action.text + which }] : [];
+    byId("viewer-actions").replaceChildren(drawActions([...actions, ...own]));
     dialog.querySelector("input").value = draft;
   }
   for (const [id, neighbour] of [["earlier", tiles[place - 1]], ["later", tiles[place + 1]]]) {
