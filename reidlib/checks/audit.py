@@ -271,10 +271,11 @@ def _equal_scales(lengths: dict[str, Array], audit: Audit) -> None:
     """One query is enough. Where every split is tiny, only unit length beside another length says anything."""
     by_length = sorted(lengths, key=lambda split: np.median(lengths[split]))
     short, long = lengths[by_length[0]], lengths[by_length[-1]]
-    one_is_unit = np.allclose(short, 1, atol=0.01) != np.allclose(long, 1, atol=0.01)
+    short_is_unit, long_is_unit = np.allclose(short, 1, atol=0.01), np.allclose(long, 1, atol=0.01)
+    most = 1.1 if short_is_unit else 2  # a mean of unit vectors, as of a track, is rightly shorter than they are
     if (
-        (one_is_unit or max(map(len, lengths.values())) >= FEWEST)
-        and np.median(long) > (1.1 if one_is_unit else 2) * np.median(short) > 0
+        (short_is_unit != long_is_unit or max(map(len, lengths.values())) >= FEWEST)
+        and np.median(long) > most * np.median(short) > 0
         and np.quantile(short, 0.9) < np.quantile(long, 0.1)
     ):
         audit.stop(

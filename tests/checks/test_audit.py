@@ -479,6 +479,13 @@ def test_features_that_betray_a_slip_stop_at_every_door(arrays, change, splits, 
             door(q, g)
 
 
+def test_means_of_unit_vectors_may_be_shorter_than_the_gallery(small):
+    gallery = unit(small.gallery.features - 1)
+    expanded = (gallery[:60] + gallery[1:61] + gallery[6:66]) / 3
+    assert np.median(np.linalg.norm(expanded, axis=1)) < 0.8
+    assert reidlib.distances(expanded, gallery).shape == (60, 180)
+
+
 def test_lengths_do_not_matter_to_the_cosine(arrays, tmp_path, cli):
     np.savez(tmp_path / "a.npz", **changed(arrays, "features", unit, ["query"]))
     found = json.loads(cli("evaluate", tmp_path / "a.npz", "--metric", "cosine", "--json")[1])
