@@ -100,3 +100,7 @@ def test_help_has_an_example_that_runs_and_names_every_parameter(public):
         assert len(str(inspect.signature(function))) < 700
     if inspect.isfunction(public):
         assert [name for name in inspect.signature(public).parameters if name not in public.__doc__] == []
+
+
+def test_the_example_that_opens_the_core():
+    assert doctest.testmod(reidlib.core) == (0, 4)

@@ -36,6 +36,7 @@ Splits = dict[str, Columns]  # by name: "query" and "gallery", or "pool"; and pe
 
 AS_GIVEN = "if it is meant, pass --as-given (as_given=True)"
 ONE_POOL = "to match a set against itself, give it once, as one pool"
+STANDS_IN = "stands for the camera"  # a note with these words tells a `Dataset` that its cameras are not real ones
 FEWEST = 8  # rows, dimensions or queries; fewer could look like anything by chance
 SAMPLE = 256  # rows, from which the columns are judged
 
@@ -563,8 +564,8 @@ def _find_cameras(splits: Splits, audit: Audit) -> None:
     """Matches from a query's own camera, track or day are far too easy, so whatever tells of those is used."""
     stand_ins = {
         "files": "The cameras are those in the file names",
-        "tracks": "The track stands for the camera",
-        "dates": "The day stands for the camera",
+        "tracks": f"The track {STANDS_IN}",
+        "dates": f"The day {STANDS_IN}",
     }
     if "pool" in splits and re.search(FILE_NAMES["cuhk03"], str(splits["pool"].get("files", [""])[0])):
         del stand_ins["files"]  # metric learning scores CUHK03 as one pool without its cameras

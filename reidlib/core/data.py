@@ -29,7 +29,7 @@ from reidlib.checks.arrays import (
     require_shape,
     spans,
 )
-from reidlib.checks.audit import Audit, Columns, Use, audit_data
+from reidlib.checks.audit import STANDS_IN, Audit, Columns, Use, audit_data
 from reidlib.checks.errors import InputError
 from reidlib.checks.files import FilePath, paths_relative, replacing
 from reidlib.checks.labels import (
@@ -159,17 +159,17 @@ class Dataset:
     benchmark: str | None = dataclasses.field(default=None, repr=False)
     notes: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     warnings: tuple[str, ...] = dataclasses.field(default=(), repr=False)
-    _use: Use = dataclasses.field(default=Use(), repr=False)
+    _use: Use = dataclasses.field(default=Use(), repr=False)  # which of the audit's rules apply
     _uncorrected: dict[str, Split] = dataclasses.field(init=False, repr=False)  # which is what `save` writes
 
     def __post_init__(self) -> None:
-        typed = distinct_splits(self)
-        if not all(isinstance(split, Split) for split in (self.query, self.gallery, *typed.values())):
+        given = distinct_splits(self)
+        if not all(isinstance(split, Split) for split in (self.query, self.gallery, *given.values())):
             raise InputError("a Dataset is made of Splits; for arrays, use Dataset.from_arrays")
         require_comparable_cameras(self.query.cameras, self.gallery.cameras)
-        dates_are_idle = self.as_given or self.gallery.cameras is not None
+        dates_unused = self.as_given or self.gallery.cameras is not None  # a day only stands for a missing camera
         checked = {
-            name: checked_split(split, name, self.distances is None, dates_are_idle) for name, split in typed.items()
+            name: checked_split(split, name, self.distances is None, dates_unused) for name, split in given.items()
         }
         require_same_width(**{name: split.features for name, split in checked.items()})
         distances = None if self.distances is None else as_matrix(self.distances, "the distances")
@@ -178,7 +178,7 @@ class Dataset:
             require_shape(distances.shape, (len(tested["query"]), len(tested["gallery"])), "ids")
 
         audit = Audit(self.as_given, list(self.notes), list(self.warnings))
-        corrected = audit_data(_as_columns(checked), _as_columns(typed), self._use, audit, distances)
+        corrected = audit_data(_as_columns(checked), _as_columns(given), self._use, audit, distances)
         fields = _as_arguments({name: Split(**columns) for name, columns in corrected.items()})
         found = {"distances": distances, "notes": tuple(audit.notes), "warnings": tuple(audit.warnings)}
         for name, value in ({"train": None} | fields | found | {"_uncorrected": checked}).items():
@@ -216,7 +216,7 @@ class Dataset:
             if not tracked:
                 raise InputError("the data has no tracks; add query_tracks or gallery_tracks, or a track column")
             means = {name: mean_of_tracks(split, name) for name, split in tracked.items()}
-            notes = tuple(note for note in data.notes if "stands for the camera" not in note)
+            notes = tuple(note for note in data.notes if STANDS_IN not in note)
             data = replace(data, **_as_arguments(splits | means), notes=notes)
         if multi_query:
             if data.one_pool:
@@ -227,7 +227,7 @@ class Dataset:
     def _with_own_cameras(self) -> dict[str, Split]:
         """The splits, without a track or a day that only stands for the camera."""
         splits = distinct_splits(self)
-        if any("stands for the camera" in note for note in self.notes):
+        if any(STANDS_IN in note for note in self.notes):
             return {name: replace(split, cameras=None) for name, split in splits.items()}
         return splits
 
@@ -309,14 +309,14 @@ def dataset_of(arrays: Arrays, **settings: Any) -> Dataset:
 
 def labelled_splits(query: Arrays, gallery: Arrays, audit: Audit, matrix: Array | None = None) -> tuple[Split, Split]:
     """The door for labels that come without features, by field. Without the gallery's ids, they are one pool's."""
-    typed = {"query": split_from(query, "query", with_features=False)}
+    given = {"query": split_from(query, "query", with_features=False)}
     if any(column is not None for column in gallery.values()):
-        typed["gallery"] = split_from(gallery, "gallery", with_features=False)
-        require_comparable_cameras(typed["query"].cameras, typed["gallery"].cameras)
-    checked = _as_columns({name: checked_split(split, name, with_features=False) for name, split in typed.items()})
+        given["gallery"] = split_from(gallery, "gallery", with_features=False)
+        require_comparable_cameras(given["query"].cameras, given["gallery"].cameras)
+    checked = _as_columns({name: checked_split(split, name, with_features=False) for name, split in given.items()})
     if len(checked) == 1:
         checked = {"pool": checked["query"]}
-    corrected = audit_data(checked, _as_columns(typed), Use(), audit, matrix)
+    corrected = audit_data(checked, _as_columns(given), Use(), audit, matrix)
     splits = [Split(**columns) for columns in corrected.values()]
     return splits[0], splits[-1]
 

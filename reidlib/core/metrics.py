@@ -1,4 +1,4 @@
-"""The study's metrics. Each is a map of the features, followed by Euclidean distance.
+"""The distance metrics. Each is a map of the features, followed by Euclidean distance. For mAP, see scores.py.
 
     unit length       x / |x|                     which makes the squared distance 2(1 − cos)
     standardised      (x − μ) / s                 feature by feature

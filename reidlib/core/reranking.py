@@ -84,7 +84,11 @@ def rerank(
 
 
 def reranked(space: Space, k1: int, k2: int, lambda_value: float) -> Blocks:
-    """The whole method, a step a line."""
+    """The whole method, a step a line.
+
+    `graph.nearest` lists each image itself, and then its neighbours, so N(i, k) is the first k + 1 of that list.
+    `graph.farthest` is each image's largest squared distance.
+    """
     k1, k2 = checked_sizes(k1, k2, space.size)
     lambda_value = as_share(lambda_value, "lambda")
 
@@ -111,7 +115,8 @@ def expanded(reciprocal: csr_array, close: csr_array) -> csr_array:
     sizes = np.diff(close.indptr)
 
     def joined(sets: csr_array) -> csr_array:
-        inside = (sets @ close).multiply(sets)  # at (i, j), for a member j: how many of j's close set i has
+        # At (i, j), for a member j: how many of j's close set i has. Being mutual, `close` is its own transpose.
+        inside = (sets @ close).multiply(sets)
         is_enough = 3 * inside.data > 2 * sizes[inside.indices]
         trusted = with_data(inside, is_enough.astype(np.float32))
         trusted.eliminate_zeros()
@@ -155,7 +160,10 @@ def jaccard_blocks(graph: Graph, codes: csr_array, lambda_value: float) -> Block
 
 
 def overlap(query_codes: csr_array, inverted: csr_array) -> Array:
-    """Step 7's Σ min(V(q, ·), V(g, ·)), as a dense array of shape (queries, gallery)."""
+    """Step 7's Σ min(V(q, ·), V(g, ·)), as a dense array of shape (queries, gallery).
+
+    With dense codes, it would be `np.minimum(query_codes[:, None], gallery_codes).sum(axis=2)`.
+    """
     terms = overlap_terms(query_codes, inverted)
     # Put all the terms of one query in one row. A gallery image then has several there, which `toarray` adds up.
     starts = terms.indptr[query_codes.indptr]

@@ -2,7 +2,8 @@
 
 Let a query's n true matches stand at ranks r₁ < r₂ < … < rₙ, once the ignored images are removed.
 
-    top-k          1 if r₁ ≤ k, else 0. Its mean over the queries, as a curve over k, is the CMC.
+    top-k          1 if r₁ ≤ k, else 0. Its mean over the queries, as a curve over k, is the CMC
+                   (cumulative match characteristic).
     AP             the mean of i / rᵢ, which is the precision at the i-th match. Its mean is mAP.
     INP            n / rₙ (Ye et al., TPAMI 2022)
     R-precision    the share of the matches with rᵢ ≤ n
@@ -45,7 +46,8 @@ MATCHES_AT_ONCE = 2**18
 def average_precisions(ranks: Array, matches: Array, kind: str) -> Array:
     """For each query, one of `AP_KINDS` or of `AT_R`. `ranks` lists the `matches` of one query after another's."""
     starts = matches.cumsum() - matches
-    i, n = places_within(matches) + 1, matches.repeat(matches)
+    i = places_within(matches) + 1  # for queries with 2 and 3 matches: 1, 2, 1, 2, 3
+    n = matches.repeat(matches)
     precision = i / ranks
     match kind:
         case "eleven-point":
@@ -258,7 +260,8 @@ class Scores(ShownAsTables):
             return f"the rest of one pool of {counted(self.scope.gallery, 'images')} of {people}"
         return f"{counted(self.scope.gallery, 'gallery images')} of {people}"
 
-    # The scores of further protocols
+    # The scores of further protocols. In the open set, a query's person may be absent, so a threshold must decide
+    # (methods/open_set.py). Trials repeat the scoring on random galleries (`TrialScores`, in methods/trials.py).
 
     @property
     def tpr_at_fpr(self) -> dict[str, float] | None:
@@ -293,7 +296,7 @@ class Scores(ShownAsTables):
         return float(values.std(ddof=1)) if len(values) > 1 else np.nan
 
     def _draws(self) -> Array:
-        """What two results must share to be of the same random galleries."""
+        """What two results must share to be of the same random galleries. Without trials, nothing."""
         return np.empty(0)
 
     # Parts of a result

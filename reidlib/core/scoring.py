@@ -6,6 +6,9 @@ The rule is that of Market-1501 (Zheng et al., ICCV 2015). For one query, a gall
 - a true match, if it shows that person otherwise;
 - wrong, if it shows somebody else.
 
+Junk is an image that nobody could label, such as a detector's slip. A match from the query's own camera is often the
+next frame of one walk, and so too easy. Ignored images are still neighbours in re-ranking, which sees no identities.
+
 The images that are not ignored are put in order of distance, with ties going to the earlier one. Every score follows
 from the ranks of the true matches in that order, so the rest of the list is never sorted. The distances may arrive a
 block of queries at a time, and a large job never holds them all.
@@ -46,7 +49,7 @@ def score(distances: Distances, query: Split, gallery: Split) -> Scores:
     return total([scores for part in found for scores in part], relevance)
 
 
-class Block(NamedTuple):
+class MaskedRows(NamedTuple):
     """Some queries' distances, with the ignored pairs at infinity, and the row and column of each true match."""
 
     start: int  # the first of those queries
@@ -56,7 +59,7 @@ class Block(NamedTuple):
     ignored: Counter[str]  # pairs, by reason
 
 
-def score_block(block: Block, relevance: "Relevance") -> Scores:
+def score_block(block: MaskedRows, relevance: "Relevance") -> Scores:
     queries = slice(block.start, block.start + len(block.distances))
     ranks = ranks_of(block.distances, block.row, block.column)
     by_rank = np.lexsort((ranks, block.row))
@@ -89,6 +92,8 @@ def ranks_of(distances: Array, row: Array, column: Array) -> Array:
     """The rank, from 1, of each of these entries within its row. The entries are listed row by row.
 
     rank = 1 + the entries of the row that are nearer + those that are as near, and earlier
+
+    The plain way is `1 + distances.argsort(kind="stable").argsort()[row, column]`, which sorts every row in full.
     """
     values = distances[row, column]
     # Only what is no farther than a row's last match can stand before a match, so only that is sorted.
@@ -165,7 +170,7 @@ class Relevance:
             reasons[CLOTHES[self._clothes]] = alike if self._clothes == "changing" else ~alike
         return reasons
 
-    def masked_rows(self, start: int, given: Array) -> Iterator[Block]:
+    def masked_rows(self, start: int, given: Array) -> Iterator[MaskedRows]:
         """The distances of the queries from `start` on, as small blocks, which are copies."""
         for part in spans(len(given), BLOCK_ENTRIES // len(self.gallery)):
             queries = slice(start + part.start, start + part.stop)
@@ -181,9 +186,9 @@ class Relevance:
                 ignored["masked pairs"] = int(np.count_nonzero(mask & (block < np.inf)))
                 block[mask] = np.inf
                 is_match &= ~mask[row, column]
-            yield Block(queries.start, block, row[is_match], column[is_match], ignored)
+            yield MaskedRows(queries.start, block, row[is_match], column[is_match], ignored)
 
-    def masked(self, distances: Distances) -> Iterator[Block]:
+    def masked(self, distances: Distances) -> Iterator[MaskedRows]:
         """`masked_rows`, for all the queries in turn."""
         for start, given in with_starts(as_blocks(distances, len(self.query), len(self.gallery), "ids")):
             yield from self.masked_rows(start, given)
@@ -192,7 +197,7 @@ class Relevance:
         """The row and column of each pair that shows one person, whether it is a match, and why the rest are not."""
         images = self.own_images[queries]
         row = np.repeat(np.arange(len(images)), images)
-        column = self._by_person[self._first[queries][row] + places_within(images)]
+        column = self._by_person[self._first[queries][row] + places_within(images)]  # [2, 3] gives [0, 1, 0, 1, 2]
         is_match = np.ones(len(row), bool)
         ignored = Counter[str]()
         for reason, marked in self.reasons_to_ignore(queries.start + row, column).items():
@@ -202,7 +207,7 @@ class Relevance:
 
     def relation(self, query: int, gallery: int) -> str:
         """Whether the gallery image is "right", "wrong" or "ignored" for the query."""
-        if self.is_junk[gallery]:
+        if self.is_junk[gallery] or (self._ignore and self._ignore(np.array([query]))[0, gallery]):
             return "ignored"
         if self.query_people[query] != self.gallery_people[gallery]:
             return "wrong"
@@ -259,7 +264,10 @@ def rows_of_mask(mask: Mask, shape: tuple[int, int]) -> Callable[[Array], Array]
 def each_part(
     use: Callable[[int, Array], Result], distances: Distances, shape: tuple[int, int], in_threads: bool = True
 ) -> list[Result]:
-    """What `use` makes of each block of rows and the number of its first. Blocks that a caller makes get no threads."""
+    """What `use` makes of each block of rows and the number of its first.
+
+    The package's own `Blocks` can be made in several threads, unless somebody has begun to iterate over them.
+    """
     if isinstance(distances, np.ndarray):
         (matrix,) = as_blocks(distances, *shape, "ids")
         distances = Blocks(shape, BLOCK_ENTRIES // shape[1], lambda rows: [matrix[rows]])

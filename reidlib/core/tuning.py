@@ -7,6 +7,7 @@ This is the original study's multi-direction search, which is hill climbing with
 2. Do so from five starts, and take the highest peak. Of cells that tie with it, take the one nearest (9, 3).
 3. There, try λ = 0, 0.1 … 1. Of values that tie, take the one nearest 0.3.
 
+The report draws the whole grid, so every cell is scored anyway. The choice is still the climb's, as in the study.
 The neighbour search is the costly step of re-ranking, and does not depend on the setting, so a `Sweep` runs it once.
 """
 
@@ -37,7 +38,7 @@ K1_GRID = (3, 5, 7, 9, 11, 13, 16, 20, 25, 30)
 K2_GRID = (1, 2, 3, 4, 5, 6, 8, 10)
 IMAGES_PER_PERSON = 10  # for which those are meant
 MOST_STRETCH = 3
-STARTS = ((1, 1), (1, 5), (4, 3), (8, 1), (8, 6))  # rows and columns of the grid: near each corner, and in the middle
+STARTS = ((1, 1), (1, 5), (4, 3), (8, 1), (8, 6))  # rows and columns: near the usual grid's corners, and its middle
 LAMBDAS = tuple(tenths / 10 for tenths in range(11))
 USUAL_K1, USUAL_K2, USUAL_LAMBDA = 9, 3, 0.3  # the original study's
 HARDENING_SEEDS = range(3)
@@ -50,7 +51,7 @@ class Search:
     """
 
     def __init__(self, validation: Split, gallery: Split | None, grid: Grid, device: Device = HOST) -> None:
-        checked_sizes(grid.k1[-1], grid.k2[-1], len(validation) + len(gallery or validation))
+        checked_sizes(grid.k1[-1], grid.k2[-1], len(validation) + len(gallery or ()))
         self.grid = grid
         problems, self.hardening = validation_problems(validation, gallery)
         sweeps = {name: Sweep(draws, grid, device) for name, draws in problems.items()}

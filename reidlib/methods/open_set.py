@@ -17,7 +17,7 @@ import numpy as np
 from reidlib.checks.arrays import Array
 from reidlib.checks.limits import require_memory
 from reidlib.core.scores import Measure, Scores
-from reidlib.core.scoring import Block
+from reidlib.core.scoring import MaskedRows
 
 PAIR_RATES = ("0.01", "0.001", "0.0001")
 STRANGER_RATES = ("0.1", "0.01")
@@ -51,7 +51,7 @@ class OpenSet:
         self._lock = Lock()
         self._blocks: dict[int, Nearness] = {}  # by first query
 
-    def add(self, block: Block) -> None:
+    def add(self, block: MaskedRows) -> None:
         """In any order, and from any thread. The block's distances are used up."""
         start, distances, row, column, _ = block
         self._blocks[start] = Nearness(distances[row, column], distances.min(axis=1))

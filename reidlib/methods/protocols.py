@@ -19,7 +19,17 @@ from reidlib.checks.labels import Labels, is_junk, shared_codes
 from reidlib.checks.limits import require_memory
 from reidlib.core.data import Dataset, Split, labelled_splits
 from reidlib.core.scores import AP_KINDS, Measure, Scores
-from reidlib.core.scoring import CLOTHES, Block, Distances, Mask, Relevance, each_part, rows_of_mask, score_block, total
+from reidlib.core.scoring import (
+    CLOTHES,
+    Distances,
+    Mask,
+    MaskedRows,
+    Relevance,
+    each_part,
+    rows_of_mask,
+    score_block,
+    total,
+)
 from reidlib.engine.neighbours import nearest_columns
 from reidlib.formats.benchmarks import as_benchmark, benchmark_named, in_cameras, scoring_of
 from reidlib.methods.open_set import OpenSet, require_memory_for_open_set
@@ -362,7 +372,7 @@ class _Scoring:
                 self._open_set.add(block)
             self._blocks[block.start] = scores
 
-    def _scored(self, block: Block) -> Scores:
+    def _scored(self, block: MaskedRows) -> Scores:
         scores = score_block(block, self._relevance)
         if self._protocol.cmc != "identities":
             return scores
@@ -374,7 +384,7 @@ class _Scoring:
         return self._open_set.added_to(scores) if self._open_set else scores
 
 
-def _with_top(scores: Scores, block: Block, count: int) -> Scores:
+def _with_top(scores: Scores, block: MaskedRows, count: int) -> Scores:
     nearest = nearest_columns(block.distances, count)
     queries = np.arange(len(block.distances)).repeat(scores.match_counts)
     return replace(
@@ -385,7 +395,7 @@ def _with_top(scores: Scores, block: Block, count: int) -> Scores:
     )
 
 
-def _first_ranks_among_identities(block: Block, scores: Scores, people: Array) -> Array:
+def _first_ranks_among_identities(block: MaskedRows, scores: Scores, people: Array) -> Array:
     """1 + the number of different people who stand before each query's first match."""
     first = np.full(len(block.distances), np.nan)
     starts = scores.match_counts.cumsum() - scores.match_counts
@@ -397,7 +407,7 @@ def _first_ranks_among_identities(block: Block, scores: Scores, people: Array) -
     return first
 
 
-def _nearest_two(block: Block) -> list[tuple[float, float]]:
+def _nearest_two(block: MaskedRows) -> list[tuple[float, float]]:
     found = []
     if block.start < PROBED_QUERIES and block.distances.shape[1] > 2:
         for query in np.unique(block.row[block.start + block.row < PROBED_QUERIES]):
