@@ -1,16 +1,13 @@
-"""The learnt matcher on sources that it has not seen: `python -m benchmarks.left_out [FILE ...] [--release]`.
+"""The learnt matcher on features that were left out of its training: `python -m benchmarks.left_out FILE ...`.
 
-The files are those of `training.matcher`. Each source is left out of the training in turn, and judged on every shape.
+Each file's test images are put to it in many ways: a few queries at a time, among strangers, with an offset, and in
+pools of many shapes. The figures are mAP in %, and gains over Euclidean distance in points.
 """
 
 import argparse
-import json
-import subprocess
-import sys
-import warnings
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,20 +15,14 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 import reidlib
-from benchmarks import inputs, shapes
-from reidlib.methods.matcher import network
-from training import matcher, sources
+from benchmarks import shapes
+from reidlib import Dataset
+from training import sources
 
-SEEDS = 0, 1
-STRANGERS = 40, 300
-SURE, WEAKEST = 0.9, 20  # a probability; and the plain mAP above which sure pairs are counted
-RELEASE = """import json, sys, numpy as np, reidlib
-from sklearn.metrics import adjusted_rand_score
-data, pool = reidlib.load(sys.argv[1]), reidlib.load(sys.argv[2]).gallery
-q, g = data.query, data.gallery
-given = (q.features, None, q.cameras) if data.one_pool else (q.features, g.features, q.cameras, g.cameras)
-mean_ap = reidlib.auto(*given).pipeline.evaluate(data).mean_ap
-print(json.dumps([100 * mean_ap, adjusted_rand_score(pool.ids, reidlib.cluster(pool.features, pool.cameras))]))"""
+BATCHES = 1, 4, 32, 300  # queries at a time
+ENROLLED, MOST_IMAGES = 300, 500  # individuals, and images in the gallery
+MANY = 6  # gallery images of an individual
+STRANGERS = 4  # for each query with a match, where most have none
 
 
 def recipe(pool):
@@ -43,82 +34,102 @@ def recipe(pool):
     return max(scores)
 
 
-def measured(data):
-    """Under the weights in use."""
-    pool, q, g = shapes.joined(data), data.query, data.gallery
-    plain, reciprocal, learnt = (
-        100 * reidlib.Pipeline(rerank=name).evaluate(data).mean_ap for name in (None, "k-reciprocal", "learnt")
+def enrolled_and_asked(pool, shots, rng):
+    """A gallery; a query for each of its individuals, from a camera that holds none of their images; and strangers."""
+    queries, galleries = [], []
+    for person in rng.permutation(np.unique(pool.ids[pool.ids >= 0])):
+        own = rng.permutation(np.flatnonzero(pool.ids == person))
+        views = np.arange(len(own)) if pool.cameras is None else pool.cameras[own]
+        if views.min() < views.max():
+            queries.append(own[views.argmin()])
+            galleries.append(own[views > views.min()][:shots])
+    count = min(ENROLLED, MOST_IMAGES // shots, len(queries) // 2)
+    return pool[np.concatenate(galleries[:count])], pool[queries[:count]], pool[queries[count:]]
+
+
+def searches(pool, wanted, seed):
+    """Each kind of search, and batches of it, until about so many queries with a match were asked."""
+    pool = pool[pool.ids >= 0]
+    with_cameras = [False] if pool.cameras is None else [True, False]
+    kinds = [
+        *product([1, MANY], with_cameras, ["all match", "most are strangers"], BATCHES),
+        *product([1, MANY], [False], ["an offset"], BATCHES[1:]),
+    ]
+    for shots, cameras, queries, batch in kinds:
+        if batch == 1 and queries == "most are strangers":
+            continue
+        rng, asked = np.random.default_rng([seed, shots]), 0
+        while asked < wanted:
+            gallery, known, strangers = enrolled_and_asked(pool, shots, rng)
+            matching = max(batch // (1 + STRANGERS), 1) if queries == "most are strangers" else batch
+            for start in range(0, min(len(known), wanted - asked), matching):
+                query = known[start : start + matching]
+                asked += len(query)
+                if queries == "most are strangers":
+                    others = strangers[rng.permutation(len(strangers))[: batch - matching]]
+                    query = shapes.joined(Dataset(query, others))
+                if queries == "an offset":  # as long as a typical image is from the mean
+                    offset = rng.normal(size=pool.features.shape[1]) * np.sqrt(gallery.features.var(axis=0).mean())
+                    query = replace(query, features=query.features + offset.astype(np.float32))
+                splits = [split if cameras else replace(split, cameras=None) for split in (query, gallery)]
+                yield {"shots": shots, "cameras": cameras, "queries": queries, "batch": batch}, splits
+
+
+def precisions(query, gallery, rerank=None):
+    """The average precision of each query that has a match, in %."""
+    distances = reidlib.Pipeline(rerank=rerank).distances(
+        query.features, gallery.features, query.cameras, gallery.cameras
     )
-    given = (q.features, None, q.cameras) if data.one_pool else (q.features, g.features, q.cameras, g.cameras)
-    rows, columns = (reidlib.probabilities(*given) > SURE).nonzero()
-    right = (q.ids[rows] == g.ids[columns]) if plain > WEAKEST else []
-    return {
-        "Euclidean": plain,
-        "k-reciprocal": reciprocal - plain,
-        "learnt": learnt - plain,
-        "sure": len(right),
-        "right": np.sum(right),
-        "DBSCAN": recipe(pool),
-        "cluster": adjusted_rand_score(pool.ids, reidlib.cluster(pool.features, pool.cameras)),
-    }
+    return average_precisions(distances, query.ids, gallery.ids)
 
 
-def released(data, row):
-    """The lead in that row over the released `auto` and `cluster`."""
-    with TemporaryDirectory() as folder:
-        paths, pool = [Path(folder, "data.npz"), Path(folder, "pool.npz")], shapes.joined(data)
-        data.save(paths[0])
-        reidlib.Dataset(pool, pool).save(paths[1])
-        output = subprocess.check_output([sys.executable, "-W", "ignore", "-c", RELEASE, *paths], **inputs.release())
-    mean_ap, index = json.loads(output)
-    return {"mAP over the release": row["Euclidean"] + row["learnt"] - mean_ap, "ARI over it": row["cluster"] - index}
+def average_precisions(distances, query_ids, gallery_ids):
+    hits = gallery_ids[distances.argsort(axis=1, kind="stable")] == query_ids[:, None]
+    hits = hits[hits.any(axis=1)]
+    return 100 * (hits * hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)).sum(axis=1) / hits.sum(axis=1)
 
 
-def groups_of_strangers(pool, count):
-    """The fewest over the seeds, or NaN if the pool has not that many individuals."""
-    draws = [shapes.drawn(pool, [1] * count, np.random.default_rng(seed)) for seed in SEEDS]
-    return min(reidlib.cluster(each.features).max() + 1 for each in draws) if len(draws[0]) == count else np.nan
-
-
-def judged(name, pools, networks, beside=None):
-    """A row for each of a source's cases."""
+def gains_in_searches(pool, wanted, seed=0):
     rows = []
-    with TemporaryDirectory() as folder, patch.object(network, "WEIGHTS", Path(folder, "weights.npz")):
-        matcher.save(networks, network.WEIGHTS)
-        for number, pool in enumerate(pools):
-            strangers = {f"{count} strangers": groups_of_strangers(pool, count) for count in STRANGERS}
-            for seed in SEEDS:
-                for shape, data in shapes.problems(pool, seed):
-                    row = {"source": name, "file": number, "seed": seed, "shape": shape} | measured(data) | strangers
-                    rows.append(row | beside(data, row) if beside else row)
-    return rows
+    for kind, splits in searches(pool, wanted, seed):
+        rows += [kind | {"gain": gain} for gain in precisions(*splits, "learnt") - precisions(*splits)]
+    return pd.DataFrame(rows)
 
 
-def report(rows):
-    table = pd.DataFrame(rows).drop(columns=["file", "seed"])
-    for key, other in [("source", "shape"), ("shape", "source")]:
-        groups = table.drop(columns=other).groupby(key, sort=False)
-        means = groups.mean().assign(worst=groups.learnt.min(), right=groups.right.sum() / groups.sure.sum())
-        fewest = groups.min().filter(like="strangers") if key == "source" else None
-        means = means.drop(columns=["sure", *means.filter(like="strangers")])
-        print(pd.concat([means, fewest], axis=1).round(3).to_string(), end="\n\n")
-    print("Means:", table.drop(columns=["source", "shape", "sure", "right"]).mean().round(3).to_dict())
-    print(f"Pairs above {SURE} that are right: {table.right.sum() / table.sure.sum():.1%}")
-    print(f"Of {len(table)} cases, {sum(table.learnt < -1)} are over a point below Euclidean distance. The worst:")
-    print(table.nsmallest(5, "learnt")[["source", "shape", "Euclidean", "learnt"]].round(1).to_string(index=False))
+def scores_by_shape(pool, seed=0):
+    rows = {}
+    for shape, data in shapes.problems(pool, seed):
+        plain, reciprocal, learnt = (
+            100 * reidlib.Pipeline(rerank=name).evaluate(data).mean_ap for name in (None, "k-reciprocal", "learnt")
+        )
+        images = shapes.joined(data)
+        rows[shape] = {
+            "Euclidean": plain,
+            "k-reciprocal's gain": reciprocal - plain,
+            "the matcher's gain": learnt - plain,
+            "ARI of DBSCAN": recipe(images),
+            "ARI of cluster": adjusted_rand_score(images.ids, reidlib.cluster(images.features, images.cameras)),
+        }
+    return pd.DataFrame(rows).T
+
+
+def print_gains(table):
+    print(table.pivot_table("gain", ["shots", "cameras", "queries"], "batch").round(1).to_string(), end="\n\n")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
-    parser.add_argument("--release", action="store_true", help=f"also run commit {inputs.RELEASE} on each case")
-    parser.add_argument("--share", type=float, default=0.5, help="of the usual number of training tasks")
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    parser.add_argument("--queries", type=int, default=100, help="with a match, for each file and kind of search")
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    warnings.simplefilter("ignore", reidlib.InputWarning)
-    pools = sources.with_built_in(options.files)
-    lessons = {name: matcher.lessons_from(name, pools[name], 0, options.share) for name in pools}
-    rows = []
-    for name in filter(pools.get, pools):
-        networks = matcher.train([lesson for other in pools if other != name for lesson in lessons[other]], seed=0)
-        rows += judged(name, pools[name], networks, released if options.release else None)
-    report(rows)
+    gains = []
+    for path in options.files:
+        pool = sources.all_images(reidlib.load(path, scoring=False))
+        scores = scores_by_shape(pool, options.seed)
+        scores.loc["mean"] = scores.mean()
+        print(f"{path.name}\n{scores.round(2).to_string()}\n", flush=True)
+        gains.append(gains_in_searches(pool, options.queries, options.seed))
+        print_gains(gains[-1])
+    print("All files")
+    print_gains(pd.concat(gains))

@@ -2,35 +2,50 @@
 
 import re
 import string
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
 
 import reidlib
 from reidlib import Dataset, Split
 from reidlib.checks.labels import JUNK, is_junk, shared_codes
 
 LETTERS = string.ascii_letters + "23456789&?%#@" + "βγδεζηθλμξπςφψωΓΔΘΛΞΠΣΦΨΩжзлфцчшъэюяБДЖЯ"
+SHARES = {"files": 0.72, "digits": 0.03, "letters": 0.07, "gaussian": 0.18}  # of the tasks
+MOST_AXES = 256  # wider features only slow the training
 DISTRACTOR = -2  # shows none of the known individuals, where junk may show any
 MANY_TIMES_THE_USUAL = 20  # images, for an identity that can only be a label for distractors
 
 
-def with_built_in(paths: list[Path]) -> dict[str, list[Split]]:
-    """By source, which is a file's name up to its first hyphen. The Gaussian sets are drawn afresh for each task."""
-    pools: dict[str, list[Split]] = {}
-    for path in paths:
-        pools.setdefault(path.stem.split("-")[0], []).append(as_pool(reidlib.load(path)))
-    return pools | {"digits": [digits()], "letters": [letters(np.random.default_rng(0))], "gaussian": []}
+def pick(files: list[Split], digits: Split, letters: Split, rng: np.random.Generator) -> Split:
+    """The source of one task. A Gaussian set is drawn afresh each time."""
+    kind = rng.choice(list(SHARES), p=list(SHARES.values()))
+    if kind == "gaussian":
+        return gaussian(rng)
+    return {"files": files[rng.integers(len(files))], "digits": digits, "letters": letters}[kind]
 
 
-def as_pool(data: Dataset) -> Split:
-    """All the images but those that the network may have been trained on. Dates stand in for missing cameras."""
-    splits = [data.gallery] if data.one_pool else [data.query, data.gallery]
-    if data.train and data.made_by and not any(network["file"] for network in data.made_by):
-        splits.append(data.train)
+def read(path: Path) -> Split:
+    """A file's training set if it has one, and otherwise all its images; with no more axes than training needs."""
+    data = reidlib.load(path, scoring=False)
+    pool = numbered([data.train]) if data.train else all_images(data)
+    if min(pool.features.shape) <= MOST_AXES:
+        return pool
+    axes = PCA(MOST_AXES, svd_solver="randomized", iterated_power=1, random_state=0)
+    return replace(pool, features=axes.fit_transform(pool.features))
+
+
+def all_images(data: Dataset) -> Split:
+    return numbered([data.gallery] if data.one_pool else [data.query, data.gallery])
+
+
+def numbered(splits: list[Split]) -> Split:
+    """Joined, with identities and cameras numbered from 0. Dates stand in for missing cameras."""
     ids = np.concatenate(shared_codes(*(split.ids for split in splits)))
     sizes = np.bincount(ids)
     ids[sizes[ids] > MANY_TIMES_THE_USUAL * np.median(sizes)] = DISTRACTOR

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, diags_array, eye_array, triu
+from scipy.sparse import csr_array, eye_array, triu
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, logit
 
@@ -91,20 +91,32 @@ def _near_copies(pool: Pool) -> Array:
 
 
 class Grouping:
-    """The probabilities within a pool, ready to be cut. A track, or a set of near-copies, takes part once."""
+    """The probabilities within a pool, ready to be cut at any threshold.
+
+    Attributes
+    ----------
+    items : each image's item. A track is one item, and so is a set of near-copies; each takes part once, as its mean.
+    known : each item's known identity, or −1.
+    probabilities : between the items.
+    basis : a sentence on what those rest on.
+    """
 
     def __init__(self, pool: Pool, known: Labels, tracks: Labels) -> None:
         known, tracks = _codes(known, "known", len(pool)), _codes(tracks, "tracks", len(pool))
-        alone = joint_codes(_near_copies(pool), known + 1)
-        in_tracks = joint_codes(tracks, pool.camera_codes)
-        self.firsts, self.items = first_appearances(np.where(tracks == JUNK, -1 - alone, in_tracks))
+        copies = _near_copies(pool)
+        is_disputed = (known != JUNK) & (known != highest_in(copies, known)[copies])
+        has_two_names = np.isin(copies, copies[is_disputed])
+        by_copies = joint_codes(copies, np.where(has_two_names, known + 1, 0))
+        by_tracks = joint_codes(tracks, pool.camera_codes)
+        firsts, self.items = first_appearances(np.where(tracks == JUNK, -1 - by_copies, by_tracks))
         self.known = highest_in(self.items, known)
         torn = np.flatnonzero((known != JUNK) & (known != self.known[self.items]))
         if torn.size:
             raise InputError(f"the track of image {torn[0]} (counting from 0) has two known identities; split it")
-        features = group_means(pool.stacked(), self.items)
-        items = pool.only(self.firsts)
-        train = pool.train or Split(features, self.known, items.cameras)[self.known != JUNK] or None
+
+        features, items, train = group_means(pool.stacked(), self.items), pool.only(firsts), pool.train
+        if train is None and (self.known != JUNK).any():
+            train = Split(features, self.known, items.cameras)[self.known != JUNK]
         items = replace(items, parts=[features], queries=len(features), train=train)
         self.probabilities, self.basis = checked_probabilities(items)
 
@@ -112,17 +124,12 @@ class Grouping:
         groups = average_linkage(self.probabilities, threshold, self.known, NEAREST)
         # Equal labels join last, so that a correction brings along the whole of each image's group.
         names = highest_in(groups, self.known)[groups]
-        return first_appearances(np.where(names == JUNK, groups, -1 - names))[1][self.items]
+        _, labels = first_appearances(np.where(names == JUNK, groups, -1 - names))
+        return labels[self.items]
 
     def individuals(self, threshold: float) -> list[int]:
         """A range for their number: that of the groups at a looser threshold, and at a stricter."""
         return [len(set(self.labels(expit(logit(threshold) + shift)))) for shift in (-DOUBT, DOUBT)]
-
-    def by_image(self) -> csr_array:
-        """The probabilities, where a track's first column holds the sum for all its images, lest it cost its square."""
-        sizes = np.bincount(self.items)
-        summing = diags_array(sizes, dtype=float) @ eye_array(len(self.items), format="csr")[self.firsts]
-        return (self.probabilities + diags_array(1 - 1 / sizes))[self.items] @ summing
 
 
 def average_linkage(similarity: csr_array, level: float, known: Array, listed: int) -> Array:

@@ -82,7 +82,7 @@ def test_cameras_and_a_training_set_each_help():
 
 @pytest.fixture(scope="module")
 def people(market):
-    return sources.as_pool(market)
+    return sources.all_images(market)
 
 
 def test_real_features(people):
@@ -110,7 +110,7 @@ def test_thumbnails_and_bursts_do_not_break_a_person_up(people, copies, change):
     assert adjusted_rand_score(copied.ids, reidlib.cluster(features)) > once - 0.1
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("ignore:.*all the same", "error::RuntimeWarning")
 @pytest.mark.parametrize(
     ("features", "labels"),
     [
@@ -124,6 +124,13 @@ def test_thumbnails_and_bursts_do_not_break_a_person_up(people, copies, change):
 )
 def test_tiny_and_identical(features, labels):
     assert reidlib.cluster(features).tolist() == labels
+
+
+def test_one_row_a_million_times_too_long_harms_no_other(small):
+    g = small.gallery
+    features = g.features * np.where(np.arange(180) == 0, 1e6, 1)[:, None]
+    usual, found = reidlib.cluster(g.features), reidlib.cluster(features, as_given=True)
+    assert adjusted_rand_score(g.ids[1:], found[1:]) > adjusted_rand_score(g.ids[1:], usual[1:]) - 0.05
 
 
 def test_a_higher_threshold_only_splits_groups(small):
@@ -145,7 +152,15 @@ def test_corrections_part_even_identical_images():
 
 
 def test_words_that_name_nobody_are_no_corrections():
-    assert reidlib.cluster(50 * np.eye(4), known=["unknown", "unknown", "#N/A", "#N/A"]).tolist() == [0, 1, 2, 3]
+    labels = reidlib.cluster(np.eye(4), known=["unknown", "unknown", "#N/A", "#N/A"], threshold=1)
+    assert labels.tolist() == [0, 1, 2, 3]
+
+
+def test_the_near_copies_of_a_known_image_go_with_it():
+    rng = np.random.default_rng(0)
+    bursts = np.repeat(rng.normal(size=(4, 32)), 4, axis=0) + 0.01 * rng.normal(size=(16, 32))
+    labels = reidlib.cluster(bursts, known=[7, 7] + [-1] * 14, threshold=1)
+    assert labels.tolist() == np.repeat(range(4), 4).tolist()
 
 
 def test_a_track_is_a_camera_and_a_number_and_stays_whole(small):

@@ -1,4 +1,10 @@
-"""The learnt matcher as a re-ranker. A likely pair's distance is −log of its probability."""
+"""The learnt matcher: two small networks turn the evidence on each near pair of images into a probability.
+
+It is transductive: an answer depends on the other queries. docs/matcher.md is its model card.
+"""
+
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
@@ -7,18 +13,21 @@ from scipy.special import expit, log_expit
 from reidlib.checks.arrays import Array
 from reidlib.engine.blocks import Blocks
 from reidlib.engine.neighbours import row_of_entries
-from reidlib.methods.matcher import network
-from reidlib.methods.matcher.evidence import gather
+from reidlib.methods.matcher.evidence import Evidence, Pairs, gather, pairs_of, second_opinion, table
 from reidlib.methods.matcher.views import views_of
 from reidlib.methods.method import Pool
 
+# By name: each layer's matrix and bias, and the range of the evidence in training, beyond which it would only guess.
+Network = dict[str, Array]
+
+WEIGHTS = Path(__file__).with_name("weights-2.npz")  # the number changes with the evidence
 UNLIKELY = 0.005  # the probability below which a pair is left out
 CERTAIN = 30  # the log-odds of identical images
-PLAIN_WEIGHT = 0.5  # against the averaged view, in the order of the unlikely pairs
+PLAIN_WEIGHT = 0.5  # against the grouped view, in the order of the unlikely pairs
 
 
 def blocks(pool: Pool) -> Blocks:
-    """Unlikely pairs follow the likely ones, by their distance in the plain and the averaged view."""
+    """A likely pair's distance is −log of its probability. The others follow, by the plain and the grouped view."""
     likely, features, places = _matched(pool)
 
     def with_likely(rows: slice, distances: Array) -> Array:
@@ -44,9 +53,31 @@ def _matched(pool: Pool) -> tuple[csr_array, Array, Array]:
     likely = CERTAIN * eye_array(len(firsts), dtype=np.float32, format="csr")
     if len(firsts) == 1:
         return likely, distinct.gallery, places
-    views, near = views_of(distinct.gallery, distinct.camera_codes, pool.device)
-    pairs, evidence = gather(views, near, distinct.camera_codes, firsts < pool.queries)
-    first, second = network.read_networks(network.WEIGHTS)
-    found = network.weigh(pairs, network.revised(pairs, evidence, first), second)
+    cameras, is_query = distinct.camera_codes, firsts < pool.queries
+    views, near = views_of(distinct.gallery, cameras, is_query, pool.device)
+    pairs = pairs_of(near, views["plain"], cameras, is_query)
+    evidence = gather(pairs, views, cameras, is_query)
+
+    first, second = read_networks(WEIGHTS)
+    evidence |= second_opinion(pairs, weigh(pairs, evidence, first))
+    found = weigh(pairs, evidence, second)
     likely += pairs.matrix(found, expit(found) > UNLIKELY)
     return likely, np.hstack([PLAIN_WEIGHT * views["plain"], views["grouped"]]), places
+
+
+def weigh(pairs: Pairs, evidence: Evidence, network: Network) -> Array:
+    """The log-odds that each pair is a match."""
+
+    def of_some(part: slice) -> Array:
+        hidden = table(evidence, part).clip(network["lowest"], network["highest"])
+        for layer in ("first", "second"):
+            hidden = np.maximum(hidden @ network[layer] + network[f"{layer} bias"], 0)
+        return hidden @ network["last"] + network["last bias"]
+
+    return pairs.each(of_some)
+
+
+@cache
+def read_networks(path: Path) -> list[Network]:
+    with np.load(path, allow_pickle=False) as file:
+        return [{name[2:]: file[name] for name in file if name[0] == turn} for turn in "12"]
