@@ -216,7 +216,7 @@ class Study:
         return Split(metrics.transformed(self._fitted_baseline, split.features), split.ids, split.cameras)
 
     @cached_property
-    def _fitted_baseline(self) -> object:
+    def _fitted_baseline(self) -> metrics.Transformer:
         return metrics.fit_metric(self.metric, self.train)
 
     def evaluate(self, method: Pipeline | Iterable[Array]) -> Scores:

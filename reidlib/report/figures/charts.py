@@ -47,7 +47,7 @@ NUDGE = 0.14  # between series, so that their intervals do not hide each other
 def top_k_curves(named: Mapping[str, Scores], max_rank: int = 20) -> Figure:
     """The CMC curve of each labelled result, to `max_rank`. It needs no notebook: call its `.savefig("cmc.pdf")`."""
     max_rank = as_count(max_rank, "max_rank")
-    round_ranks = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]).tick_values(0, max_rank).astype(int)
+    round_ranks = np.array(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]).tick_values(0, max_rank), int)
     marked = np.unique([1, *round_ranks[(round_ranks > 0) & (round_ranks < 0.9 * max_rank)], max_rank])
     columns = 2 if max(len(str(label)) for label in named) <= 26 else 1
     axes = canvas(2.2 + 0.15 * np.ceil(len(named) / columns))
