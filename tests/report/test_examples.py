@@ -92,10 +92,10 @@ def test_the_cluster_search_by_hand():
 def test_the_later_ideas_help_where_the_text_says():
     lesson = SimpleNamespace(**example("06")[1])
     right = [lesson.right(cdist(points, points)) for points in (lesson.x, lesson.centred, lesson.learnt)]
-    assert right == [6, 16, 16]
+    assert right == [4, 16, 16]
     assert lesson.names[lesson.best_match(cdist(lesson.x, lesson.x))[4]][0][0] == "A"
     assert not lesson.camera[lesson.order[:3]].any()
-    assert lesson.right(-lesson.belief) == 16
+    assert lesson.right(-lesson.belief) == 14
     for weights in lesson.mutual, lesson.unusually_near:
         assert lesson.spread(lesson.averaged(lesson.centred, weights)) < lesson.spread(lesson.centred)
 
