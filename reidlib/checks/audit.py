@@ -9,6 +9,7 @@ A rule ends in one of three ways.
 
 import ntpath
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -328,10 +329,12 @@ def _spellings_of_identities(images: Counter[str], audit: Audit) -> None:
 def _identities_are_individuals(names: list[str], audit: Audit, scoring: bool) -> None:
     alike: dict[str, str] = {}
     for name in names:
-        other = alike.setdefault(re.sub(r"[\s_]+", " ", name.casefold()), name)
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".,;")
+        other = alike.setdefault(re.sub(r"[\s_]+", " ", plain), name)
         if other != name:
             audit.stop(
-                f"the identities {other!r} and {name!r} differ only in letter case or spacing", "spell them alike"
+                f"the identities {other!r} and {name!r} differ only in letter case, spacing or a mark",
+                "spell them alike",
             )
             break
     if names and all(CAMERA_NAME.fullmatch(name) for name in names):

@@ -396,6 +396,7 @@ def test_names_that_only_resemble_those_words_stay():
         (lambda ids: np.where(ids % 3, ids, 0), "counted as one individual"),
         (np.zeros_like, "makes any ranking perfect"),
         (lambda ids: np.char.add(np.resize(["Cow ", "Cow ", "cow "], len(ids)), ids.astype(str)), "letter case"),
+        (lambda ids: np.char.add(np.char.add("n", ids.astype(str)), np.resize(["", "", "."], len(ids))), "a mark"),
         (lambda ids: np.where(ids == 3, "see notes", ids.astype(str)), "stands among numbers"),
         (lambda ids: np.where(ids % 2, "cam_a", "cam_b"), "look like cameras"),
     ],
