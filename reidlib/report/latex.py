@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 from pathlib import Path
 
@@ -30,12 +30,13 @@ class MissingPackageError(InputError):
     """TeX is installed, but not all that the paper needs."""
 
 
-def macros(findings: Findings) -> str:
+def macros(findings: Findings, tables: Iterable[str] = ()) -> str:
     """The text of `tables/numbers.tex`, which `report/macros.tex` reads."""
-    defined = definitions(_recorded(findings) | _compared(findings) | _concluded(findings))
-    tables = [name for name in findings.rows if KEY.fullmatch(name)]
-    own = [name for name in tables if name not in ("results", "beyond")]
-    for key, names in {"score tables": tables, "own tables": own}.items():
+    made = {f"table/{name}": "" for name in tables}
+    defined = definitions(made | _recorded(findings) | _compared(findings) | _concluded(findings))
+    scores = [name for name in findings.rows if KEY.fullmatch(name)]
+    own = [name for name in scores if name not in ("results", "beyond")]
+    for key, names in {"score tables": scores, "own tables": own}.items():
         if names:
             defined += f"\\defineresult{{{key}}}{{" + "".join(rf"\scoretable{{{name}}}" for name in names) + "}\n"
     return defined.replace(OTHER, r"\theother{}")
@@ -96,6 +97,7 @@ def _concluded(findings: Findings) -> Texts:
         f"{methods[name].label} {comparison_phrase(findings.compared(name, baseline.name), baseline.phrase)}."
         for name in findings.own
     ]
+    texts |= _value("caveats", any(method.caveat for method in methods.values()))
     texts |= _value("several matches", findings.has_several_matches)
     texts |= _value("several methods", len(findings.ranking()) > 1)
     texts |= _value("own verdicts", " ".join(own) or None)

@@ -294,10 +294,9 @@ class Study:
             alone = alone or method == Pipeline(metric=method.metric)
         result = None if on_sample or started else self._scored_earlier(name, method)
         if result is None:
+            whole = data if on_sample else self._whole
             with collected_warnings() as messages:
-                result = measured(
-                    method, data, data if on_sample else self._whole, started or time.perf_counter(), alone
-                )
+                result = measured(method, data, whole, started or time.perf_counter(), alone)
             self._recorder.warn(*messages)
         if name == self.baseline and result.settings.get("metric") in (self.metric, self.baseline):
             label = Baseline.of(self.metric).label

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from reidlib.report.study import Study
 
 FORMAT_VERSION = 1
+OPTIONAL_TABLES = {"own", "results", "beyond", "own_camera", "few", "ap_kinds"}
 TIMED = "timed_"  # notes that differ from run to run
 
 
@@ -41,7 +42,9 @@ def summarise(study: Study) -> tuple[str, dict[str, Table], Findings]:
 def write_summary(findings: Findings, tables: dict[str, Table], out: Path) -> None:
     results = json.dumps(strict_json(_results(findings)), indent=1, ensure_ascii=False, default=_spelt_out)
     texts = {f"tables/{name}.tex": table.to_latex() for name, table in tables.items()}
-    texts |= {"tables/numbers.tex": macros(findings), "results.json": results + "\n"}
+    texts |= {"tables/numbers.tex": macros(findings, tables), "results.json": results + "\n"}
+    for name in OPTIONAL_TABLES.difference(tables):  # which an earlier summary may have had
+        (out / f"tables/{name}.tex").unlink(missing_ok=True)
     for name, text in texts.items():
         with replacing(out / name) as scratch:
             scratch.write_text(text, "utf-8", "backslashreplace")

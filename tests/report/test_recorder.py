@@ -97,13 +97,15 @@ def test_a_cell_that_runs_again_replaces_what_it_recorded(lab, tmp_path):
     assert not list(tmp_path.glob("lab/figures/*"))
 
 
-def test_a_deleted_cell_or_notebook_no_longer_counts(lab):
+def test_a_deleted_cell_or_notebook_no_longer_counts(lab, tmp_path):
     os.rename("10_mine.ipynb", "aside")  # noqa: PTH104
     assert (lab.rows(), lab.summary().orphans) == ({}, ["10_mine"])
     lab.save("10_mine", "a")
     assert lab.rows() == {"mine": "pca-mahalanobis"}
+    assert (tmp_path / "lab/tables/own.tex").exists()
     lab.save("10_mine")
     assert lab.rows() == {}
+    assert not (tmp_path / "lab/tables/own.tex").exists()
 
 
 def test_a_copy_stands_beside_its_original(lab):

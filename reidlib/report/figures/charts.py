@@ -131,7 +131,7 @@ def ranking(methods: Sequence[Result], baseline: Result) -> Figure:
     for place, method in enumerate(methods):
         axes.hlines(place, *np.multiply(100, method.scores.interval()))
         axes.plot(100 * method.scores.mean_ap, place, "o", color=BLUE, clip_on=False)
-    axes.set_yticks(range(len(methods)), [f"{plain(m.label)} {m.scores.mean_ap:7.1%}" for m in methods])
+    axes.set_yticks(range(len(methods)), [f"{plain(m.marked_label)} {m.scores.mean_ap:7.1%}" for m in methods])
     axes.grid(axis="x")
     axes.figure.set_layout_engine("constrained", w_pad=0.15)  # as long labels are a little wider in a PDF
     axes.set(xlabel=MEAN_AP, ylim=(len(methods) - 0.4, -0.6))
