@@ -40,7 +40,7 @@ class Photograph:
         """Of the whole file."""
         return hash_of(self.path) if self.path else ""
 
-    @property
+    @cached_property
     def photo_hash(self) -> str:
         """Of the file and the box, so it holds under any file name and with any network."""
         return _short_hash(f"{self.sha256} {self.box}".encode()) if self.path else ""

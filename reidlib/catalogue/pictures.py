@@ -7,7 +7,7 @@ import io
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -216,6 +216,7 @@ def described(
         shown = np.intersect1d(shown, rows)  # which drops the padding
     photographs = dict(zip(shown.tolist(), located(images, shown.tolist()), strict=True))
     link_to = cache(lambda folder: _link_to(folder, page))
+    shared = _shared_by_different_images(photographs.values()) if hashes else set()
     found, missing = {}, []
     for row in progress(shown.tolist(), "Making the page's pictures"):
         photograph = photographs[row]
@@ -228,7 +229,8 @@ def described(
             link=link,
         )
         if hashes:
-            found[row]["photoHash"] = photograph.photo_hash if picture or link else ""
+            is_told_apart = (picture or link) and photograph.photo_hash not in shared
+            found[row]["photoHash"] = photograph.photo_hash if is_told_apart else ""
             found[row]["featureHash"] = photograph.feature_hash
         if not picture + link:
             missing.append(found[row]["file"] or f"row {row}")
@@ -238,6 +240,18 @@ def described(
             f"{len(missing):,}, such as {missing[0]}"
         )
     return found
+
+
+def _shared_by_different_images(photographs: Iterable[Photograph]) -> set[str]:
+    """Photo hashes that stand for several images, as a frame's does for detections whose boxes were not kept."""
+    firsts: dict[str, Array] = {}
+    shared = set()
+    for photograph in photographs:
+        if photograph.path and photograph.features is not None:
+            first = firsts.setdefault(photograph.photo_hash, photograph.features)
+            if norm(first - photograph.features) > ROUNDING * norm(first):
+                shared.add(photograph.photo_hash)
+    return shared
 
 
 def _picture_and_link(

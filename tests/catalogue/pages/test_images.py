@@ -185,6 +185,22 @@ def test_a_frame_whose_box_is_in_doubt_is_not_shown(cli):
     assert colours_on("a.html") == ["", ""]
 
 
+def test_a_decision_covers_identical_copies_but_not_the_other_detections_of_a_frame(desktop, cli):
+    frame("photos/frame.jpg")
+    photograph("photos/a.jpg")
+    photograph("photos/copy.jpg")
+    np.savez("new.npz", features=[[1], [1], [4], [9]], files=["a.jpg", "copy.jpg", "frame.jpg", "frame.jpg"])
+    np.savez("known.npz", features=[[0], [5]], ids=["Ada", "Bo"])
+    assert cli("search", "known.npz", "new.npz", "--html", "a.html", "--images", "photos")[0] == 0
+    desktop.visit("a.html", "#sort=data&card=0")
+    desktop.press("1")
+    assert desktop.text("#said") == "a.jpg: decided as Ada. So too for 1 identical copy."
+    desktop.press("jj1")
+    desktop.download("#download", Path("decisions.csv"))
+    table = cli("cluster", "new.npz", "--known", "decisions.csv", "--images", "photos", "--html", "b.html")[1]
+    assert [line.split(",")[2] for line in table.splitlines()[1:]] == ["Ada", "Ada", "Bo", ""]
+
+
 def test_no_picture_carries_its_originals_comment():
     frame("photos/a.jpg")
     assert b"secret" not in base64.b64decode(only_image("a.jpg")["picture"].partition(",")[2])

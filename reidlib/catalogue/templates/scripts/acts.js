@@ -37,6 +37,8 @@ function typedNamesLostBy(changes) {
 }
 
 function carryOut({ changes, said, stays }) {
+  const copies = decisions.copiesOf(changes.map(({ image }) => image));
+  if (copies.length) said += ` So too for ${counted(copies.length, "identical copy", "identical copies")}.`;
   if (changes.length) {
     const before = list.seating();
     seatings.set(decisions.change(changes, said, stays), before);

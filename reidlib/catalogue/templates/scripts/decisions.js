@@ -59,6 +59,12 @@ export function madeUpName(image, inUse = namesInUse()) {
   return name;
 }
 
+/** The other images that are one of these over again, and so share its decision. */
+export function copiesOf(some) {
+  const [given, hashes] = [new Set(some), new Set(some.map(hashOf))];
+  return decidable.filter((image) => hashes.has(hashOf(image)) && !given.has(image));
+}
+
 /** The changes that give these images that name. */
 export const naming = (some, name, how) => some.map((image) => ({ image, name, how }));
 
