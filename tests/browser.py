@@ -51,6 +51,8 @@ class Browser:
         folder = Path(self.folder.name)
         capabilities = {}
         if self.name == "firefox":
+            # The list of downloads would take the keyboard's focus.
+            (folder / "user.js").write_text('user_pref("browser.download.alwaysOpenPanel", false);')
             command = ["firefox-esr", "--headless", "--no-remote", "--profile", folder, "--remote-debugging-port", "0"]
             announcement = r"listening on ws://127.0.0.1:(\d+)"
         else:

@@ -21,6 +21,14 @@ def page(pedestrians, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def bare(page):
+    """Short lists without photographs, which are quick to draw."""
+    flags = "--rerank", "k-reciprocal", "--top", "2", "--html", str(page.with_name("bare.html"))
+    assert main(["evaluate", str(page.parents[1] / "a.npz"), *flags]) == 0
+    return page.with_name("bare.html")
+
+
+@pytest.fixture(scope="module")
 def scored(pedestrians):
     data, _ = pedestrians
     return data, reidlib.Pipeline().evaluate(data), reidlib.Pipeline(rerank="k-reciprocal", k1=9).evaluate(data)
@@ -81,11 +89,11 @@ def test_sorting_and_filtering(desktop, page, scored):
     assert desktop.listed() == sum("11" in str(identity) for identity in data.query.ids)
 
 
-def test_reload_back_and_a_link_give_the_same_view(browser, page):
+def test_reload_back_and_a_link_give_the_same_view(browser, bare):
     def seen():
         return browser.each("#controls select, #controls input", "value"), browser.each("#status, article h2")
 
-    browser.visit(page)
+    browser.visit(bare)
     views = [seen()]
     for step in (
         lambda: browser.pick("sort", "AP, highest first"),
@@ -102,29 +110,28 @@ def test_reload_back_and_a_link_give_the_same_view(browser, page):
     for earlier in reversed(views[:-1]):
         browser.back()
         assert seen() == earlier
-    browser.visit(page, link[link.index("#") :])
+    browser.visit(bare, link[link.index("#") :])
     assert seen() == views[-1]
-    browser.visit(page, "#page=-3&sort=constructor&show=x&card=9999&photo=7.7")
+    browser.visit(bare, "#page=-3&sort=constructor&show=x&card=9999&photo=7.7")
     assert seen() == views[0]
 
 
-def test_keys_cross_pages_without_skipping_a_card(keyboard, page):
-    browser = keyboard
-    browser.visit(page)
-    browser.execute_script("scrollTo(0, document.body.scrollHeight)")
-    browser.press(RIGHT)
-    assert browser.text("#status").endswith("page 2 of 3")
-    toolbar, first = browser.each("#toolbar, article:first-child", "getBoundingClientRect().toJSON()")
+def test_keys_cross_pages_without_skipping_a_card(keyboard, bare):
+    keyboard.visit(bare)
+    keyboard.execute_script("scrollTo(0, document.body.scrollHeight)")
+    keyboard.press(RIGHT)
+    assert keyboard.text("#status").endswith("page 2 of 3")
+    toolbar, first = keyboard.each("#toolbar, article:first-child", "getBoundingClientRect().toJSON()")
     assert 0 <= first["top"] - toolbar["bottom"] + 1 < 30
-    browser.press("k")
-    assert browser.text("#status").endswith("page 1 of 3")
-    assert browser.each("article:last-child", "ariaCurrent") == ["true"]
-    browser.type("[name=sort]", ESCAPE, "j")
-    assert browser.text("#status").endswith("page 2 of 3")
+    keyboard.press("k")
+    assert keyboard.text("#status").endswith("page 1 of 3")
+    assert keyboard.each("article:last-child", "ariaCurrent") == ["true"]
+    keyboard.type("[name=sort]", ESCAPE, "j")
+    assert keyboard.text("#status").endswith("page 2 of 3")
 
 
-def test_a_link_leads_to_its_card_and_a_closed_photograph_stays_closed(keyboard, page):
-    keyboard.visit(page, "#sort=data&card=40&photo=0.2")
+def test_a_link_leads_to_its_card_and_a_closed_photograph_stays_closed(keyboard, bare):
+    keyboard.visit(bare, "#sort=data&card=40&photo=0.2")
     keyboard.press(ESCAPE)
     (card,) = keyboard.each("[aria-current]", "getBoundingClientRect().toJSON()")
     assert 0 < card["top"] < card["bottom"] <= keyboard.screen[1] + 1
