@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from pandas import DataFrame
-from sklearn.metrics import pairwise_distances_argmin_min
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 from torchvision.transforms import v2
@@ -36,7 +35,7 @@ WARM_UP = 0.15
 WEIGHT_DECAY = 0.05
 SMOOTHING = 0.1
 TEMPERATURE = 0.07
-ERASED_TO = (124, 116, 104)  # ImageNet's mean colour
+ERASED_SHARE = (0.02, 0.26)  # of an image's area
 SECONDS_BETWEEN_CHECKPOINTS = 30
 SAME_FEATURES = 1e-3  # as a share of their length
 HASH_LENGTH = 16  # of a name or a photograph, as the weights record it
@@ -90,13 +89,6 @@ def train(
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     peak_rate = TORCHVISION_RATE if network.backbone.pretrained_cfg.get("tag") == "tv_in1k" else PEAK_RATE
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak_rate, steps, pct_start=WARM_UP, cycle_momentum=False)
-    augment = v2.Compose(
-        [
-            v2.RandomCrop(network.size, padding=network.size[0] // 24, padding_mode="edge"),
-            v2.RandomHorizontalFlip(),
-            v2.RandomErasing(value=ERASED_TO),
-        ]
-    )
 
     parts = {"model": model, "optimiser": optimiser, "schedule": schedule}
     if checkpoint.exists():
@@ -111,7 +103,7 @@ def train(
         rng = np.random.default_rng([seed, step])
         torch.manual_seed(rng.integers(2**63))
         rows = _pairs(shots, cameras, rng)
-        features = network(torch.stack([augment(images[row]) for row in rows]))
+        features = network(_augmented(images[rows], rng))
         people = torch.from_numpy(ids[rows]).to(device)
         optimiser.zero_grad()
         (_identity_loss(features, classifiers, people) + _partner_loss(features)).backward()
@@ -131,6 +123,17 @@ def _pairs(shots: list[Array], cameras: Array, rng: np.random.Generator) -> Arra
         elsewhere = [row for row in others if cameras[row] != cameras[first]]
         pairs.append((first, (elsewhere or others or [first])[0]))
     return np.array(pairs).T.ravel()
+
+
+def _augmented(images: Tensor, rng: np.random.Generator) -> Tensor:
+    """Shift each image, flip half of them, and cover a part of half of them in some colour."""
+    height, width = images.shape[2:]
+    move = v2.Compose([v2.RandomCrop((height, width)), v2.RandomHorizontalFlip()])
+    batch = []
+    for padded in v2.functional.pad(images, [height // 24], padding_mode="edge"):
+        cover = v2.RandomErasing(scale=ERASED_SHARE, value=rng.integers(256, size=3).tolist())
+        batch.append(cover(move(padded)))
+    return torch.stack(batch)
 
 
 def _identity_loss(features: Tensor, classifiers: nn.ModuleList, people: Tensor) -> Tensor:
@@ -191,6 +194,8 @@ def old_training_set(network: Network) -> OldTraining | None:
 
 def individuals_of(training: OldTraining, features: Array, keys: list[str]) -> list[Individual]:
     """Those of an `old_training_set`. A photograph with these `keys` was in it if it has the same features."""
+    from sklearn.metrics import pairwise_distances_argmin_min
+
     nearest, distances = pairwise_distances_argmin_min(features.astype(float), training.features.astype(float))
     is_same = distances < SAME_FEATURES * np.linalg.norm(features, axis=1)
     return [
