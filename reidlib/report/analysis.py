@@ -34,6 +34,9 @@ MOST_WRONG_PAIRS = 2_000_000
 LOWEST_RATE, CURVE_POINTS = 1e-5, 80
 FIRST_MATCH_BANDS = {1: "1", 3: "2–3", 10: "4–10", 30: "11–30", np.inf: "over 30"}  # by their last rank
 
+CHOSEN_ANEW = "chosen_in_each_repeat"  # among a result's settings, which are then the first repeat's
+
+Choose = Callable[[Split], Pipeline]  # from a training set
 Bands = tuple[Array, dict[int, str]]
 
 
@@ -76,7 +79,12 @@ def first_repeat(data: Dataset) -> Dataset:
 
 
 def measured(
-    method: Pipeline | Callable[[], Array | Iterable[Array]], data: Dataset, whole: Dataset, started: float, alone: bool
+    method: Pipeline | Callable[[], Array | Iterable[Array]],
+    data: Dataset,
+    whole: Dataset,
+    started: float,
+    alone: bool,
+    choose: Choose | None,
 ) -> Result:
     """A method's scores and time, as yet without a label or a table. `data` is `whole`, or its first repeat."""
     pool = Pool.of(data.query, data.gallery, data.train)
@@ -100,8 +108,24 @@ def measured(
         )
     if data is not whole:
         result.first_repeat = scores
-        result.scores = Scorer.of(whole, protocol).run(lambda *splits: run(method, Pool.of(*splits)), whole.train)
+        result.scores, was_same = _over_repeats(method, Scorer.of(whole, protocol), whole.train, choose)
+        if not was_same:
+            result.settings[CHOSEN_ANEW] = True
     return result
+
+
+def _over_repeats(method: Pipeline, scorer: Scorer, train: Split | None, choose: Choose | None) -> tuple[Scores, bool]:
+    """The scores, and whether every repeat ran that very pipeline.
+
+    Where one repeat trains on people whom another tests, a choice that was made on the first serves no other.
+    """
+    used = []
+
+    def blocks(query: Split, gallery: Split, learning: Split | None) -> Iterable[Array]:
+        used.append(choose(learning) if choose and learning and scorer.trials[0].others_train else method)
+        return run(used[-1], Pool.of(query, gallery, learning))
+
+    return scorer.run(blocks, train), all(pipeline == method for pipeline in used)
 
 
 def few_at_a_time(pipeline: Pipeline, query: Split, gallery: Split) -> FewAtATime | None:

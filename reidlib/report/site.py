@@ -19,7 +19,7 @@ from reidlib.core.synthetic import drawn_pedestrians
 from reidlib.core.table import Json
 from reidlib.methods.metrics import METRICS
 from reidlib.methods.rerankers import RERANKERS
-from reidlib.report.analysis import first_repeat
+from reidlib.report.analysis import CHOSEN_ANEW, first_repeat
 from reidlib.report.findings import ONLY_FEATURES, Findings
 from reidlib.report.notebooks import notebooks_in
 from reidlib.report.records import Result
@@ -64,6 +64,8 @@ def write_site(stage: Path, request: Request, inputs: Inputs, results: Json) -> 
 
 
 def _is_built_in(result: Result) -> bool:
+    if CHOSEN_ANEW in result.settings:
+        return False
     return result.settings.get("metric") in METRICS and result.settings.get("rerank") in (None, *RERANKERS)
 
 

@@ -34,6 +34,7 @@ from reidlib.methods.method import Pool
 from reidlib.methods.pipeline import Pipeline, settings, why_not
 from reidlib.methods.protocols import Scorer
 from reidlib.report.analysis import (
+    Choose,
     by_first_match,
     by_matches,
     census,
@@ -209,11 +210,15 @@ class Study:
         """A `Pipeline` that starts from the baseline's metric."""
         return Pipeline(metric=self.metric, **steps)
 
-    def mapped(self, split: Split) -> Split:
-        """The split's identities and cameras, with features between which Euclidean distance is the baseline's."""
+    def mapped(self, split: Split, train: Split | None = None) -> Split:
+        """The split's identities and cameras, with features between which Euclidean distance is the baseline's.
+
+        A baseline that learns does so from `train`, which by default is the data's.
+        """
         if self.metric == "euclidean":
             return Split(split.features, split.ids, split.cameras)
-        return Split(metrics.transformed(self._fitted_baseline, split.features), split.ids, split.cameras)
+        fitted = metrics.fit_metric(self.metric, train) if train else self._fitted_baseline
+        return Split(metrics.transformed(fitted, split.features), split.ids, split.cameras)
 
     @cached_property
     def _fitted_baseline(self) -> metrics.Transformer:
@@ -253,6 +258,7 @@ class Study:
         started: float | None = None,
         caveat: str = "",
         alone: bool = False,
+        choose: Choose | None = None,
     ) -> Scores | None:
         """Run, time and record a method, which gets a row in a table of the report.
 
@@ -273,6 +279,9 @@ class Study:
         alone : bool, default False
             Says that it answers each query without the others. Any other pipeline is also scored with ten queries at a
             time, on a sample.
+        choose : function from a training `Split` to a Pipeline, optional
+            How the pipeline was chosen, if that took `train`. A benchmark whose repeats train on different people,
+            such as VIPeR, then chooses anew in each.
 
         Returns
         -------
@@ -296,7 +305,7 @@ class Study:
         if result is None:
             whole = data if on_sample else self._whole
             with collected_warnings() as messages:
-                result = measured(method, data, whole, started or time.perf_counter(), alone)
+                result = measured(method, data, whole, started or time.perf_counter(), alone, choose)
             self._recorder.warn(*messages)
         if name == self.baseline and result.settings.get("metric") in (self.metric, self.baseline):
             label = Baseline.of(self.metric).label

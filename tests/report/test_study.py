@@ -177,6 +177,25 @@ def test_few_at_a_time_gives_a_method_ten_queries_and_the_whole_gallery(notebook
     assert {name: change.verdict for name, change in findings.few_at_a_time.items()} == {"mine": "worse"}
 
 
+def test_a_choice_is_made_anew_in_each_repeat_that_trains_on_other_people(tmp_path):
+    people = np.random.default_rng(0).normal(size=(632, 8))
+    cameras = {"query_cameras": ["a"] * 632, "gallery_cameras": ["b"] * 632}
+    ids = {"query_ids": np.arange(632), "gallery_ids": np.arange(632)}
+    np.savez(tmp_path / "v.npz", query_features=people, gallery_features=people + 0.4 * people[::-1], **ids, **cameras)
+    trained_on = []
+
+    def choose(train):
+        trained_on.append(frozenset(train.ids))
+        return METHODS["poor"]
+
+    study = Study("10_mine", {"path": tmp_path / "v.npz", "benchmark": "viper"}, tmp_path)
+    study.score("chosen", "Chosen", METHODS["plain"], choose=choose)
+    study.score("poor", "Poor", METHODS["poor"])
+    chosen, poor = study.record.methods.values()
+    assert (len(set(trained_on)), chosen.scores.mean_ap) == (10, poor.scores.mean_ap)
+    assert [analysis.CHOSEN_ANEW in result.settings for result in (chosen, poor)] == [True, False]
+
+
 def test_a_function_that_serves_only_the_whole_data_keeps_its_score(notebook, small):
     made_before = reidlib.distances(small.query.features, small.gallery.features)
     study = notebook()

@@ -251,6 +251,7 @@ def three_people(axes_shown: Array, images: Split, queries: Split | None = None)
         for split, (marker, label) in {asking: ("X", ""), images: ("o", f"person {plain(person, 7)}")}.items():
             x, y = split.features[split.ids.astype(str) == person][:, axes_shown].T
             sns.scatterplot(x=x, y=y, color=COLOURS[number], marker=marker, label=label, s=25, ax=axes)
+    axes.locator_params(nbins=5)
     return finished(axes, f"feature {axes_shown[0]}", f"feature {axes_shown[1]}")
 
 
