@@ -62,7 +62,7 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*too few for so low")  # there are only ten digits
     digits = load_digits()
     sets = {"digits": reidlib.Dataset.from_arrays(features=digits.data, ids=digits.target), "demo": reidlib.demo()}
-    for name, data in (sets | {path.stem: reidlib.load(path) for path in options.features}).items():
+    for name, data in (sets | {path.stem: reidlib.load(path, scoring=False) for path in options.features}).items():
         draws = pd.DataFrame(draw(data, seed) for seed in options.seeds)
         draws["gain"] = draws["names"] - draws["nearest"]
         draws["excess"] = draws["probability"] - draws["right"]

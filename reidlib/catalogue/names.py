@@ -147,6 +147,8 @@ def identify(
     expected = None if trial.is_stranger.all() else trial.right_of_known()
     sentences = _what_to_expect(trial, plain, learn, occasion)
     sentences.append(f"The probabilities take about {strangers:.0%} of the queries to be strangers.")
+    if strangers > 0.5:
+        sentences.append("Known individuals whose looks have changed count among those, so check the unnamed too.")
     if false_alarm:
         tried = len(np.unique(trial.people[trial.is_stranger]))
         threshold, remark = threshold_among(of_trial.against()[trial.is_stranger], tried, false_alarm, FOLDS)
