@@ -120,7 +120,7 @@ def test_nor_does_the_device(small):
 
 def test_the_shipped_weights_keep_their_score():
     assert LEARNT.evaluate(simulate(6, 3, 0.7, saturated=True, noise=1.6, images=600)).mean_ap == pytest.approx(
-        0.9044, abs=0.002
+        0.8903, abs=0.002
     )
 
 

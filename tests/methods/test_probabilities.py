@@ -8,14 +8,23 @@ from tests.simulate import simulate
 
 
 @pytest.mark.filterwarnings("error")
-def test_they_are_the_matchers_distances(small):
+def test_they_bound_the_matchers_distances(small):
     q, g = small.query, small.gallery
     chances = reidlib.probabilities(q.features, g.features, q.cameras, g.cameras)
     distances = reidlib.Pipeline(rerank="learnt").distances(q.features, g.features, q.cameras, g.cameras)
     assert (chances.format, chances.shape) == ("csr", (60, 180))
     listed = chances.toarray() > 0
-    np.testing.assert_allclose(chances.toarray()[listed], np.exp(-distances[listed]), rtol=1e-5)
-    assert distances[listed].max() <= distances[~listed].min()
+    assert (np.exp(-distances[listed]) <= chances.toarray()[listed] * 1.00001).all()  # a ranking is more cautious
+    nearest = np.arange(60), reidlib.distances(q.features, g.features).argmin(axis=1)
+    np.testing.assert_allclose(chances.toarray()[nearest], np.exp(-distances[nearest]), rtol=1e-5, atol=0.005)
+
+
+def test_in_one_pool_they_are_exactly_its_distances_and_the_unlikely_pairs_come_last(small):
+    chances = reidlib.probabilities(small.gallery.features).toarray()
+    distances = reidlib.Pipeline(rerank="learnt").distances(small.gallery.features)
+    listed = chances > 0
+    np.testing.assert_allclose(chances[listed], np.exp(-distances[listed]), rtol=1e-5)
+    assert distances[listed].max() <= distances[~listed & ~np.eye(180, dtype=bool)].min()
 
 
 def test_in_one_pool_they_are_symmetric_and_a_copy_is_certain_but_an_image_is_not_its_own_match(small):

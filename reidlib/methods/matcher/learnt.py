@@ -24,15 +24,17 @@ WEIGHTS = Path(__file__).with_name("weights-2.npz")  # the number changes with t
 UNLIKELY = 0.005  # the probability below which a pair is left out
 CERTAIN = 30  # the log-odds of identical images
 PLAIN_WEIGHT = 0.5  # against the grouped view, in the order of the unlikely pairs
+CAUTION, FEW_QUERIES = 5, 30  # log-odds for each unit of plain distance; and the number of queries that halves that
 
 
 def blocks(pool: Pool) -> Blocks:
-    """A likely pair's distance is −log of its probability. The others follow, by the plain and the grouped view."""
-    likely, features, places = _matched(pool)
+    """A likely pair's distance is −log of its probability, after `_caution`. The others follow, by two views."""
+    likely, features, places = _matched(pool, cautious=True)
+    last_likely = max(-np.log(UNLIKELY), -log_expit(likely.data.min()))
 
     def with_likely(rows: slice, distances: Array) -> Array:
         found = likely[places[rows]][:, places[pool.first_gallery :]]
-        distances -= np.log(UNLIKELY)
+        distances += last_likely
         distances[row_of_entries(found), found.indices] = -log_expit(found.data)
         return distances
 
@@ -41,12 +43,12 @@ def blocks(pool: Pool) -> Blocks:
 
 def log_odds(pool: Pool) -> csr_array:
     """Of the likely pairs of a query and another image in the gallery."""
-    likely, _, places = _matched(pool)
+    likely, _, places = _matched(pool, cautious=False)
     found = likely[places[: pool.queries]][:, places[pool.first_gallery :]]
     return found if pool.first_gallery else found - CERTAIN * eye_array(*found.shape, dtype=np.float32)
 
 
-def _matched(pool: Pool) -> tuple[csr_array, Array, Array]:
+def _matched(pool: Pool, cautious: bool) -> tuple[csr_array, Array, Array]:
     """Among the distinct images: the log-odds, and features for the other pairs. Then each image's place there."""
     firsts, places = pool.first_copies()
     distinct = pool.only(firsts)
@@ -61,8 +63,24 @@ def _matched(pool: Pool) -> tuple[csr_array, Array, Array]:
     first, second = read_networks(WEIGHTS)
     evidence |= second_opinion(pairs, weigh(pairs, evidence, first))
     found = weigh(pairs, evidence, second)
-    likely += pairs.matrix(found, expit(found) > UNLIKELY)
+    caution = _caution(pairs, found, is_query) if cautious else 0.0
+    past_the_best = np.expm1(evidence["plain: past the best"][0])
+    likely += pairs.matrix(found - caution * past_the_best, expit(found + caution) > UNLIKELY)
     return likely, np.hstack([PLAIN_WEIGHT * views["plain"], views["grouped"]]), places
+
+
+def _caution(pairs: Pairs, found: Array, is_query: Array) -> float:
+    """How far a ranking leans on the plain distance.
+
+    With few queries, and a gallery in which no image has a match, the networks have little else to go by, and lose
+    by trying. So it fades with the number of queries, and with the gallery's typical number of images of an individual.
+    """
+    if is_query.all():
+        return 0.0
+    in_gallery = ~is_query[pairs.ends[0]]
+    matches = np.bincount(pairs.ends[:, in_gallery].ravel(), np.tile(expit(found[in_gallery]), 2), pairs.images)
+    group_size = np.exp(np.log1p(matches[~is_query]).mean())
+    return float(CAUTION / (1 + (is_query.sum() / FEW_QUERIES) ** 2) / group_size)
 
 
 def weigh(pairs: Pairs, evidence: Evidence, network: Network) -> Array:
