@@ -78,7 +78,11 @@ def searches(pool, wanted, seed):
 def precisions(query, gallery, rerank=None):
     """The average precision of each query that has a match, in %."""
     distances = reidlib.Pipeline(rerank=rerank).distances(
-        query.features, gallery.features, query.cameras, gallery.cameras
+        query.features,
+        gallery.features,
+        query.cameras,
+        gallery.cameras,
+        as_given=True,  # an offset is meant
     )
     return average_precisions(distances, query.ids, gallery.ids)
 

@@ -130,7 +130,7 @@ def main() -> None:
                 print(f"Wrote {file}: {len(photos):,} images", flush=True)
     for name, networks in FITTED.items():
         files = [options.out / f"train/{name}-{network}.npz" for network in networks]
-        np.savez(options.out / f"train/{name}-fitted.npz", **fitted(files))
+        np.savez(options.out / f"train/{name}-fitted.npz", **fitted(files))  # type: ignore[arg-type]
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ def _contests(
     matches = np.bincount(ends[is_right], minlength=images)
     wrong_total = np.bincount(ends[is_wrong], nearness[is_wrong], images)
     chances = is_right * nearness * (wrong_total / np.maximum(matches, 1))[ends]
-    better = _choose(chances.ravel(), min(most, PAIRS_PER_QUERY * np.count_nonzero(matches)), rng)
+    better = _choose(chances.ravel(), min(most, PAIRS_PER_QUERY * int(np.count_nonzero(matches))), rng)
     # Lay the wrong pairs end to end, query by query, each as long as it is near. Then point into the query's stretch.
     wrong = np.flatnonzero(is_wrong)[np.argsort(ends[is_wrong], kind="stable")]
     query = ends.ravel()[better]

@@ -122,7 +122,7 @@ def identify(
     check_rate(false_alarm)
     if not isinstance(known, Split):
         raise InputError("known must be a Split, such as data.gallery or reidlib.Split(features, ids)")
-    known = checked_split(known, "gallery")
+    known = checked_split(known, "gallery", as_given=as_given)
     query = Pool.checked(query, known.features, as_given=as_given).query
     labelled = np.flatnonzero(~is_junk(known.ids))
     known = known[labelled]

@@ -191,7 +191,9 @@ def test_one_image_each_gives_rough_probabilities(signal, least, most):
 def test_any_small_gallery_gets_an_answer_or_one_line(ids, values, dated, random):
     rng = np.random.default_rng(random.getrandbits(32))
     known = Split(
-        rng.integers(values, size=(len(ids), 2)), ids, dates=rng.choice(["a", "b"], len(ids)) if dated else None
+        rng.integers(values, size=(len(ids), 2)),
+        ids,
+        dates=rng.choice(["2025-04-01", "2025-04-02"], len(ids)) if dated else None,
     )
     people = len(set(ids) - {-1})
     if people < 2:
