@@ -20,7 +20,7 @@ OPENING = """\
 # API and flags
 
 The names on this page are the public interface. `help(name)` adds the parameters and an example; `make docs` writes
-this page from the same text. See also the [glossary](glossary.md), and [what the commands write](outputs.md).
+this page from the same text. See also the [glossary](glossary.md), and [what a report writes](report.md).
 
 Features and distances may be anything that `np.asarray` takes, or PyTorch tensors on any device; results are NumPy's.
 Where a call takes `query` and `gallery`, leave out the second for one pool. A matrix that would not fit in memory is

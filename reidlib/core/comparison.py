@@ -278,8 +278,8 @@ def protocol_in_words(scores: Scores) -> str:
 
 
 def without_advice(summary: str) -> str:
-    """A paper has no use for a note's advice on flags."""
-    return re.sub(r"; --[^.]*", "", summary)
+    """A paper has no use for a note's advice on flags, or for a word on nothing."""
+    return re.sub(r"; --[^.]*| Ignored: nothing\.", "", summary)
 
 
 def methods_in_words(rows: Mapping[str, Sequence[Scores]]) -> str:

@@ -137,5 +137,6 @@ def strict_json(value: Any) -> Any:
 
 def as_float(tabular: str, caption: str) -> str:
     """A table that a paper can include as it is, given the booktabs package."""
-    lines = [r"\begin{table*}", r"\centering\small", rf"\caption{{{escape(caption)}}}", tabular + r"\end{table*}"]
+    lines = [r"\begin{table*}", r"\centering\small\setlength{\tabcolsep}{4pt}", rf"\caption{{{escape(caption)}}}"]
+    lines += [r"\smallskip", tabular + r"\end{table*}"]
     return "\n".join(lines) + "\n"

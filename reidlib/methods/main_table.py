@@ -34,7 +34,8 @@ from reidlib.core.uncertainty import ROUNDING, welch_p_value
 Baselines = str | Mapping[str, str] | None
 Key = tuple[str, str, str]  # a data set, a method and a measure
 
-MARKS = "s+ and s- mark a clear gain or loss against the baseline over seeds; p+ and p-, over people."
+MARK_OF_PEOPLE = "p+ and p- mark a clear gain or loss over people (a paired test, with Holm's correction)."
+MARK_OF_SEEDS = "s+ and s- mark one over seeds (Welch's t-test, corrected alike)."
 TESTS = (
     "Two tests, each with Holm's correction over the whole table. "
     "Over seeds (Welch's t-test): would the difference survive training again? It takes these people as given. "
@@ -154,7 +155,9 @@ class MainTable(ShownAsTables):
         said += [f"{data_set}: {without_advice(summary)}" for data_set, summary in self._summaries.items()]
         said.append(self._methods_in_words())
         if self._over_people:
-            said += [self._baselines(), "The best mean is bold.", MARKS, TESTS]
+            said += [self._baselines(), "The best mean is bold.", MARK_OF_PEOPLE]
+        if self._over_seeds:
+            said.append(MARK_OF_SEEDS)
         return with_caption(tabular, " ".join(said + self._warnings), caption)
 
     def _methods_in_words(self) -> str:
