@@ -219,7 +219,7 @@ def _lengths_and_columns(features: dict[str, Array], audit: Audit, by_angle: boo
     if largest.shape[1] >= FEWEST and not by_angle:
         lengths = {split: np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) for split, matrix in features.items()}
         _no_stray_row(lengths, audit)
-        _equal_scales(lengths, audit)
+        _equal_scales(features, lengths, audit)
 
 
 def _has_no_spread(matrix: Array) -> bool:
@@ -269,7 +269,7 @@ def _no_stray_row(lengths: dict[str, Array], audit: Audit) -> None:
             )
 
 
-def _equal_scales(lengths: dict[str, Array], audit: Audit) -> None:
+def _equal_scales(features: dict[str, Array], lengths: dict[str, Array], audit: Audit) -> None:
     """One query is enough. Where every split is tiny, only unit length beside another length says anything."""
     by_length = sorted(lengths, key=lambda split: np.median(lengths[split]))
     short, long = lengths[by_length[0]], lengths[by_length[-1]]
@@ -279,12 +279,21 @@ def _equal_scales(lengths: dict[str, Array], audit: Audit) -> None:
         (short_is_unit != long_is_unit or max(map(len, lengths.values())) >= FEWEST)
         and np.median(long) > most * np.median(short) > 0
         and np.quantile(short, 0.9) < np.quantile(long, 0.1)
+        and not _is_an_offset(features[by_length[0]], features[by_length[-1]], np.median(long) / np.median(short))
     ):
         audit.stop(
             f"the {by_length[0]} features have a typical length of {np.median(short):.3g} and the {by_length[-1]} "
             f"features of {np.median(long):.3g}, so the scales are unequal",
             "scale all alike, or use --metric cosine",
         )
+
+
+def _is_an_offset(short: Array, long: Array, ratio_of_lengths: float) -> bool:
+    """As between two kinds of sensor. A scale stretches the spread about the mean too, and an offset does not."""
+    if min(len(short), len(long)) < FEWEST:
+        return False
+    spreads = [np.sqrt(matrix[:: len(matrix) // SAMPLE + 1].var(axis=0, dtype=float).sum()) for matrix in (short, long)]
+    return bool(max(spreads) < ratio_of_lengths**0.25 * min(spreads))
 
 
 # Labels

@@ -45,10 +45,10 @@ from reidlib.formats.benchmarks import BENCHMARKS, between_cameras
 from reidlib.formats.containers import listing
 from reidlib.formats.load import Loaded
 from reidlib.formats.spreadsheet import save_csv
+from reidlib.methods import metrics
 from reidlib.methods.automatic import choose
 from reidlib.methods.main_table import compare_runs
 from reidlib.methods.method import Pool
-from reidlib.methods.metrics import METRICS
 from reidlib.methods.pipeline import Pipeline, settings
 from reidlib.methods.pipeline import run as run_pipeline
 from reidlib.methods.protocols import Protocol, Scorer
@@ -157,7 +157,7 @@ def scored(options: Namespace, source: Path, distances: Path | None = None) -> S
     pipeline = Pipeline(**method_settings(options), device=options.searching_on)
     if options.seed is not None and options.trials is None and not options.benchmark:
         raise InputError("--seed needs --trials")
-    by_angle = pipeline.metric in ("cosine", "unit-length")
+    by_angle = pipeline.metric in metrics.BY_ANGLE
     loaded = read_source(
         source, options, distances=distances, label=options.by, by_angle=by_angle, **loading_of(options)
     )
@@ -167,7 +167,8 @@ def scored(options: Namespace, source: Path, distances: Path | None = None) -> S
         if method_settings(options):
             Pool.of(data.query, data.gallery)  # which needs features
         has_own_splits = data.benchmark or options.draw in ("half", "listed")
-        if METRICS[pipeline.metric].needs and not data.train and (data.one_pool or data.made_by) and not has_own_splits:
+        lacks_training = metrics.entry(pipeline.metric).needs and not data.train
+        if lacks_training and (data.one_pool or data.made_by) and not has_own_splits:
             data = held_out(replace(data, notes=(*data.notes, HELD_OUT)))[0]
             loaded = loaded._replace(data=data)
         pipeline, scores = _scores_of(pipeline, data, options)
@@ -212,7 +213,7 @@ def _scores_of(pipeline: Pipeline, data: Dataset, options: Namespace) -> tuple[P
 
 def baseline_of(pipeline: Pipeline) -> Pipeline:
     """What a method is compared with. Unit length stays, so that no re-ranker is credited with what that gains."""
-    is_scaled = pipeline.metric in ("cosine", "unit-length") and pipeline != Pipeline(metric=pipeline.metric)
+    is_scaled = pipeline.metric in metrics.BY_ANGLE and pipeline != Pipeline(metric=pipeline.metric)
     return Pipeline(metric=pipeline.metric if is_scaled else "euclidean", device=pipeline.device)
 
 

@@ -517,3 +517,12 @@ def test_layumis_figure_divides_by_all_queries(tmp_path, cli):
     labels = {"query_label": [1, 9], "gallery_label": [1, 2], "query_cam": [1, 1], "gallery_cam": [2, 2]}
     savemat(tmp_path / "a.mat", {"query_f": np.eye(2), "gallery_f": np.eye(2) * 0.9, **labels})
     assert "as layumi's baseline reports it: 50.0%" in cli("evaluate", tmp_path / "a.mat")[1]
+
+
+def test_an_offset_between_queries_and_gallery_is_no_difference_of_scale():
+    data = reidlib.demo()
+    query, gallery = unit(data.query.features), unit(data.gallery.features)
+    offset = unit(np.random.default_rng(0).normal(size=(1, query.shape[1])))
+    assert reidlib.distances(query + offset, gallery).shape == (len(query), len(gallery))
+    with pytest.raises(reidlib.InputError, match="scales are unequal"):
+        reidlib.distances(1.4 * query, gallery)
