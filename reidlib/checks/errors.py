@@ -35,15 +35,15 @@ class TooLargeError(InputError, MemoryError):
 
 
 class InputWarning(UserWarning):
-    """The input can be used, but probably does not mean what was intended.
+    """The result is right for the input, but the input may not be what was intended.
 
     Examples
     --------
     >>> import warnings
     >>> with warnings.catch_warnings(action="error", category=reidlib.InputWarning):
-    ...     reidlib.evaluate([[0, 1]], ["zebra"], ["zebra", "Zebra"])
+    ...     reidlib.distances([[0, 1]], [[2, 2], [2, 2]])  # doctest: +ELLIPSIS
     Traceback (most recent call last):
-    reidlib.checks.errors.InputWarning: ids: 'Zebra' and 'zebra' differ only in letter case, and are kept apart
+    reidlib.checks.errors.InputWarning: the gallery's features are all the same, ...
     """
 
 

@@ -1,5 +1,7 @@
 """The baseline: squared Euclidean distance, Σ (x − y)². It ranks a gallery just as the distance itself does."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from reidlib.checks.arrays import Array

@@ -16,6 +16,8 @@ Notebook 4 takes these steps with dense matrices, on a dozen images. `reranked` 
 memory is linear in the images. A matrix with a row and a column for each image holds sets: row i marks i's members.
 """
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array

@@ -62,7 +62,12 @@ def test_linkage_joins_a_group_that_is_larger_than_its_lists():
     assert average_linkage(ring, 0.4, np.full(60, -1), listed=8).max() == 0
 
 
-@pytest.mark.parametrize(("per_person", "least"), [(2, 0.15), (4, 0.6), (10, 0.6), (50, 0.6)])
+SHY_OF_PAIRS = pytest.mark.xfail(strict=True, reason="the matcher leaves most pairs apart: 0.16, where 0.6 is the aim")
+
+
+@pytest.mark.parametrize(
+    ("per_person", "least"), [(2, 0.15), pytest.param(2, 0.6, marks=SHY_OF_PAIRS), (4, 0.6), (10, 0.6), (50, 0.6)]
+)
 def test_it_finds_groups_of_any_size_better_than_the_recipe(per_person, least):
     pool = joined(simulate(per_person, 4, bias=0.7, saturated=True, images=600))
     labels = reidlib.cluster(pool.features, pool.cameras)

@@ -183,7 +183,7 @@ def test_one_image_each_gives_rough_probabilities(signal, least, most):
         names = identify(new.features, known)
     assert names.expected is None
     assert least <= names.named.mean() <= most
-    assert (names.candidates[:, 0] == new.ids)[names.named].mean() > 0.9 or not signal
+    assert not signal or (names.candidates[:, 0] == new.ids)[names.named].mean() > 0.9
 
 
 @settings(max_examples=25)

@@ -10,8 +10,9 @@ from scipy.io import savemat
 import reidlib
 from reidlib import Pipeline
 from reidlib.core.data import digest
+from reidlib.report.latex import build_pdf
 from tests.formats.test_formats import joined
-from tests.report.test_output import needs_tex, pdf
+from tests.report.reading import needs_tex
 
 
 @pytest.fixture(autouse=True)
@@ -189,4 +190,4 @@ def test_the_main_table_compiles(main_table, cli, tmp_path):
     (tmp_path / "report.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{t}\end{document}"
     )
-    pdf.build_pdf(tmp_path)
+    build_pdf(tmp_path)
