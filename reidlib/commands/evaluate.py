@@ -118,8 +118,9 @@ def run(options: Namespace) -> None:
     name = source.resolve().name + (" (synthetic data)" if data.synthetic else "")
     rows = {name: scores} | {f"{name}, {label}": part for label, part in parts.items() if not options.by}
     if options.latex:
-        runs = {scores.scope.benchmark or "Results": {name: [scores]}}
-        runs |= {f"{options.by} {label}".strip(): {name: [part]} for label, part in parts.items()}
+        row = " + ".join(Path(model).name for model in options.model) or name
+        runs = {scores.scope.benchmark or "Results": {row: [scores]}}
+        runs |= {f"{options.by} {label}".strip(): {row: [part]} for label, part in parts.items()}
         table = compare_runs(runs, measures=shown_measures(scores))
         write_latex(options, table.to_latex(caption=True))
     write_plot(options, rows)
