@@ -119,9 +119,12 @@ def run(options: Namespace) -> None:
     rows = {name: scores} | {f"{name}, {label}": part for label, part in parts.items() if not options.by}
     if options.latex:
         row = " + ".join(Path(model).name for model in options.model) or name
-        runs = {scores.scope.benchmark or "Results": {row: [scores]}}
+        heading = scores.scope.benchmark or "Results"
+        if parts and not options.by:  # the other direction is beside it
+            heading += f", {_direction(data)}"
+        runs = {heading: {row: [scores]}}
         runs |= {f"{options.by} {label}".strip(): {row: [part]} for label, part in parts.items()}
-        table = compare_runs(runs, measures=shown_measures(scores))
+        table = compare_runs(runs, measures=None if parts else shown_measures(scores))  # or it is too wide
         write_latex(options, table.to_latex(caption=True))
     write_plot(options, rows)
 

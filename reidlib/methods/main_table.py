@@ -151,7 +151,7 @@ class MainTable(ShownAsTables):
             for row in rows:
                 row.append(Latex(self._latex((data_set, row[0], measure))))
         tabular = Table(header, rows, columns="l" + "r@{}l" * (len(header) - 1)).to_latex()
-        said = [f"{data_set}. {without_advice(summary)}" for data_set, summary in self._summaries.items()]
+        said = [f"{data_set}: {without_advice(summary)}" for data_set, summary in self._summaries.items()]
         said += [f"Scores are in %, and mAP is the {self._ap} kind.", self._spreads(), self._methods_in_words()]
         if self._over_people:
             said += [self._baselines(), "The best mean is bold.", MARK_OF_PEOPLE]

@@ -14,6 +14,7 @@ NEAREST, ELSEWHERE = 32, 12  # the lengths of an image's lists: of all images, a
 SHORT = 8  # enough for the lists that only serve to average
 LONGEST = 10  # times the median length; a longer vector would swamp every mean and variance
 CHANCE_OFFSET = 2  # times what independent images would give, as those of one individual are not independent
+TIE_BREAK = 0.01  # averaging can draw a group into one point, where rounding alone would decide its ranks
 LIFT = 2  # the squared height of the added axis, in variances of a typical axis
 FEWEST_AXES, MOST_AXES, IMAGES_PER_AXIS = 32, 512, 3  # with more axes, whitening learns its pairs by heart
 POWER_ITERATIONS = 2
@@ -46,6 +47,7 @@ def views_of(features: Array, cameras: Array, is_query: Array, device: Device) -
     grouped = _smooth(grouped, search(grouped), nearest=5, other_cameras=9)
     last_graph = search(grouped, NEAREST, ELSEWHERE)
     grouped = _smooth(grouped, last_graph, nearest=6, other_cameras=ELSEWHERE)
+    grouped += TIE_BREAK * adapted
 
     near = _nearest_in_gallery(plain, is_query, device)
     for graph in (first_graph, last_graph):
