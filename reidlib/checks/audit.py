@@ -208,7 +208,7 @@ def _lengths_and_columns(features: dict[str, Array], audit: Audit, by_angle: boo
     largest = max(features.values(), key=len)
     if not largest.size:
         return
-    sample = largest[:: len(largest) // SAMPLE + 1]
+    sample = _sample_of(largest)
     if len(sample) >= FEWEST and sample.shape[1] >= FEWEST:
         _columns_are_features(sample, audit)
     gallery = features.get("gallery", largest)
@@ -220,6 +220,10 @@ def _lengths_and_columns(features: dict[str, Array], audit: Audit, by_angle: boo
         lengths = {split: np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) for split, matrix in features.items()}
         _no_stray_row(lengths, audit)
         _equal_scales(features, lengths, audit)
+
+
+def _sample_of(matrix: Array) -> Array:
+    return matrix[:: len(matrix) // SAMPLE + 1]
 
 
 def _has_no_spread(matrix: Array) -> bool:
@@ -292,7 +296,7 @@ def _is_an_offset(short: Array, long: Array, ratio_of_lengths: float) -> bool:
     """As between two kinds of sensor. A scale stretches the spread about the mean too, and an offset does not."""
     if min(len(short), len(long)) < FEWEST:
         return False
-    spreads = [np.sqrt(matrix[:: len(matrix) // SAMPLE + 1].var(axis=0, dtype=float).sum()) for matrix in (short, long)]
+    spreads = [np.sqrt(_sample_of(matrix).var(axis=0, dtype=float).sum()) for matrix in (short, long)]
     return bool(max(spreads) < ratio_of_lengths**0.25 * min(spreads))
 
 

@@ -27,7 +27,7 @@ from reidlib.commands.output import print_json
 from reidlib.core.comparison import CAVEAT, compare
 from reidlib.core.scores import Scores
 from reidlib.core.table import Json
-from reidlib.formats.benchmarks import BENCHMARKS
+from reidlib.formats.benchmarks import BENCHMARKS, DRAWS_OF_PEOPLE
 from reidlib.methods.main_table import compare_runs
 from reidlib.methods.pipeline import STEPS, Pipeline
 from reidlib.methods.rerankers import RERANKERS
@@ -263,7 +263,7 @@ def _results(rows: list[Row], is_main_table: bool) -> Results:
 
 def _are_splits(runs: list[Scores], benchmark: str | None) -> bool:
     """And not seeds: where a benchmark has several splits of the people, each often has its own feature file."""
-    if not benchmark or BENCHMARKS[benchmark].scoring.get("draw") not in ("half", "listed"):
+    if not benchmark or BENCHMARKS[benchmark].scoring.get("draw") not in DRAWS_OF_PEOPLE:
         return False
     queries = [scores.query_ids if scores.query_files is None else scores.query_files for scores in runs]
     return not all(np.array_equal(np.sort(queries[0]), np.sort(other)) for other in queries[1:])

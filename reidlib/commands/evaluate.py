@@ -41,7 +41,7 @@ from reidlib.core.table import Table
 from reidlib.core.validation import HELD_OUT, held_out
 from reidlib.engine.devices import named
 from reidlib.engine.threads import say
-from reidlib.formats.benchmarks import BENCHMARKS, between_cameras
+from reidlib.formats.benchmarks import BENCHMARKS, DRAWS_OF_PEOPLE, between_cameras
 from reidlib.formats.containers import listing
 from reidlib.formats.load import Loaded
 from reidlib.formats.spreadsheet import save_csv
@@ -116,13 +116,12 @@ def run(options: Namespace) -> None:
         photos = photos_of(source, photo_folder)
         write_rank_lists(options.html, source.name, data, shown, photos, warnings=options.warnings)
     name = source.resolve().name + (" (synthetic data)" if data.synthetic else "")
+    direction = _direction(data) if parts and not options.by else ""  # where the other direction is beside it
     rows = {name: scores} | {f"{name}, {label}": part for label, part in parts.items() if not options.by}
     if options.latex:
         row = " + ".join(Path(model).name for model in options.model) or name
-        heading = scores.scope.benchmark or "Results"
-        if parts and not options.by:  # the other direction is beside it
-            heading += f", {_direction(data)}"
-        runs = {heading: {row: [scores]}}
+        data_set = (scores.scope.benchmark or "Results") + (f", {direction}" if direction else "")
+        runs = {data_set: {row: [scores]}}
         runs |= {f"{options.by} {label}".strip(): {row: [part]} for label, part in parts.items()}
         table = compare_runs(runs, measures=None if parts else shown_measures(scores))  # or it is too wide
         write_latex(options, table.to_latex(caption=True))
@@ -146,7 +145,7 @@ def run(options: Namespace) -> None:
         print_json(options, result)
     else:
         if parts or options.intervals:
-            lines += ["", _breakdown(options, scores, parts)]
+            lines += ["", _breakdown(options, direction or "all", scores, parts)]
         print(*lines, sep="\n")
 
 
@@ -170,7 +169,7 @@ def scored(options: Namespace, source: Path, distances: Path | None = None) -> S
         _query_labels(options.by, loaded)  # refuses before the work
         if method_settings(options):
             Pool.of(data.query, data.gallery)  # which needs features
-        has_own_splits = data.benchmark or options.draw in ("half", "listed")
+        has_own_splits = data.benchmark or options.draw in DRAWS_OF_PEOPLE
         lacks_training = metrics.entry(pipeline.metric).needs and not data.train
         if lacks_training and (data.one_pool or data.made_by) and not has_own_splits:
             data = held_out(replace(data, notes=(*data.notes, HELD_OUT)))[0]
@@ -249,13 +248,12 @@ def _as_flags(values: Mapping[str, object]) -> str:
     return "".join(words)
 
 
-def _breakdown(options: Namespace, whole: Scores, parts: dict[str, Scores]) -> Table:
+def _breakdown(options: Namespace, name: str, whole: Scores, parts: dict[str, Scores]) -> Table:
     measures = shown_measures(whole)
     if all(open_set_measures(part) for part in parts.values()):
         measures += open_set_measures(whole)
     rows = []
-    first = "all" if options.by or not parts else " to ".join(reversed(next(iter(parts)).split(" to ")))
-    for label, part in [(first, whole), *parts.items()]:
+    for label, part in [(name, whole), *parts.items()]:
         cells = [with_interval(part, m, "%") if options.intervals else percent(part, m) for m in measures]
         rows.append([label, f"{part.queries:,}", *cells])
     return Table([options.by, "queries", *(heading(measure, whole.ap) for measure in measures)], rows)

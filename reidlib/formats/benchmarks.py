@@ -61,6 +61,7 @@ BENCHMARKS = {
     "sysu": _sysu("SYSU-MM01, all search", (1, 2, 4, 5)),
     "sysu-indoor": _sysu("SYSU-MM01, indoor search", (1, 2)),
 }
+DRAWS_OF_PEOPLE = ("half", "listed")  # under these, each trial has its own test people
 
 
 def benchmark_named(name: str) -> Benchmark:
@@ -72,7 +73,7 @@ def scoring_of(name: str, gallery: Split) -> dict[str, Any]:
     benchmark = benchmark_named(name)
     settings = dict(benchmark.scoring)
     people = len(np.unique(gallery.ids[~is_junk(gallery.ids)]))
-    splits_people = settings.get("draw") in ("half", "listed")
+    splits_people = settings.get("draw") in DRAWS_OF_PEOPLE
     if benchmark.test_people and people <= benchmark.test_people and splits_people and not listed_splits(gallery):
         return {}
     lacks_lists = settings.get("draw") == "listed" and not listed_splits(gallery)
