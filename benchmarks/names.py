@@ -2,6 +2,7 @@
 
 In each draw a fifth of the individuals are never enrolled. A file with queries and a gallery keeps them. Of one pool
 with dates, the days after the longest gap are asked; without dates, every fourth image. Digits and the demo always run.
+A second table enrols fewer and fewer individuals, and sets the names' probabilities against how often they are right.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import reidlib
 
 UNSEEN_SEEDS = range(300, 310)  # earlier ones guided the design
 FALSE_ALARM = 0.1
+ENROLLED = 40, 20, 10, 5
 
 
 def enrolled_and_asked(data, seed):
@@ -54,6 +56,28 @@ def draw(data, seed):
     return {name: 100 * np.mean(values) for name, values in shares.items()} | {"CPU s": seconds}
 
 
+def names_given(data, enrolled, seed):
+    """Of one draw: the share of strangers, and the number of names, of right ones, and of those that were expected."""
+    known, new = enrolled_and_asked(data, seed)
+    people = np.random.default_rng(seed).permutation(np.intersect1d(known.ids, new.ids))[:enrolled]
+    names = reidlib.identify(new.features, known[np.isin(known.ids, people)])
+    return {
+        "enrolled": len(people),
+        "strangers": 100 * np.mean(~np.isin(new.ids, people)),
+        "named": names.named.sum(),
+        "right": (names.candidates[:, 0] == new.ids)[names.named].sum(),
+        "probability": names.probability[names.named].sum(),
+    }
+
+
+def by_enrolment(data, seeds):
+    """Shares in %, over all the names of all the draws."""
+    draws = pd.DataFrame(names_given(data, enrolled, seed) for enrolled in ENROLLED for seed in seeds)
+    table = draws.groupby("enrolled", sort=False).mean()
+    table[["right", "probability"]] = 100 * table[["right", "probability"]].div(table["named"], axis=0)
+    return table
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", nargs="*", type=Path)
@@ -67,3 +91,4 @@ if __name__ == "__main__":
         draws["gain"] = draws["names"] - draws["nearest"]
         draws["excess"] = draws["probability"] - draws["right"]
         print(f"\n{name}\n{draws.agg(['mean', 'min', 'max']).round(1).to_string()}", flush=True)
+        print(by_enrolment(data, options.seeds).round(1).to_string(), flush=True)

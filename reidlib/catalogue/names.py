@@ -2,6 +2,8 @@
 
 The known images are first tried on themselves, which shows how near a right name, a wrong name and a stranger come.
 How many of the queries are strangers is then read from their own distances (Saerens, Latinne and Decaestecker, 2002).
+A few known individuals cannot show what is common to many. The strangers can, so they then help to learn the distance,
+and the probabilities are worked out again.
 """
 
 from __future__ import annotations
@@ -42,6 +44,8 @@ LEAST_SPREAD = 0.02  # of the mean distance, as a few held-out images may hardly
 USUAL_SHARE = 0.25  # of strangers among the queries, until those show otherwise
 USUAL_WEIGHT = 4  # of that guess, in queries
 SHARES = np.linspace(0.005, 0.995, 100)  # the shares that are tried
+FEW_INDIVIDUALS = 15  # with so many known, half of the queries are suspected to be strangers, however near they come
+FEW_STRANGERS, MOST_STRANGERS = 100, 500  # queries: so many teach at half their weight; and the most that teach
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +147,15 @@ def identify(
 
     of_queries, of_trial = _log_odds(trial, distances)
     probability, strangers = _probabilities(of_queries)
+    suspected = max(strangers, FEW_INDIVIDUALS / (FEW_INDIVIDUALS + len(individuals)))
+    teachers = _strangers_among(query if visits is None else group_means(query, visits), of_queries, suspected)
+    if learn and teachers.weights.sum() >= 1:
+        second_trial = try_gallery(gallery, people, folds, is_unseen, learn, teachers)
+        second_rows, second_distances = candidates(query, gallery, people, learn, visits, teachers)
+        probability, strangers = _probabilities(_log_odds(second_trial, second_distances)[0])
+        # The first candidates stay, since the strangers blur the known individuals a little.
+        is_overtaken = people[second_rows[:, 0]] != people[rows[:, 0]]
+        probability = np.where(is_overtaken, np.minimum(probability, 1 - probability), probability)
     named = probability >= 0.5
     expected = None if trial.is_stranger.all() else trial.right_of_known()
     sentences = _what_to_expect(trial, plain, learn, occasion)
@@ -158,8 +171,28 @@ def identify(
     return Names(known.ids[rows], labelled[rows], probability, named, learn, expected, summary)
 
 
+class Strangers(NamedTuple):
+    """Queries that may be strangers, and how much each counts beside a known image."""
+
+    features: Array
+    weights: Array
+
+
+def _strangers_among(query: Array, log_odds: LogOdds, share: float) -> Strangers:
+    """A known individual who passes for a stranger is blurred by it. So they count little where they are few."""
+    chances = expit(log_odds.stranger_to_known() + logit(share))
+    weights = chances * chances.mean() * chances.sum() / (chances.sum() + FEW_STRANGERS)
+    sample = shuffled(len(query))[:MOST_STRANGERS]
+    return Strangers(query[sample], weights[sample].astype(query.dtype))
+
+
 def candidates(
-    query: Array, gallery: Array, people: Array, learn: bool, tracks: Array | None = None
+    query: Array,
+    gallery: Array,
+    people: Array,
+    learn: bool,
+    tracks: Array | None = None,
+    strangers: Strangers | None = None,
 ) -> tuple[Array, Array]:
     """For each query and its nearest individuals in turn: the row of that one's nearest image, and its distance.
 
@@ -167,7 +200,7 @@ def candidates(
     """
     people = np.unique(people, return_inverse=True)[1]
     if learn:
-        query, gallery = _learnt(query, gallery, people)
+        query, gallery = _learnt(query, gallery, people, strangers)
     variance = np.zeros((1, 1))  # which the mean squared distance adds to the squared distance of the mean
     if tracks is not None:
         means = group_means(query, tracks)
@@ -186,15 +219,19 @@ def candidates(
     return rows.astype(int), distances + variance
 
 
-def _learnt(query: Array, gallery: Array, people: Array) -> tuple[Array, Array]:
-    """Shrink the directions in which one individual's images vary, as discriminant analysis does. Then move each
-    gallery image half-way to its individual's mean. All is at unit length."""
+def _learnt(query: Array, gallery: Array, people: Array, strangers: Strangers | None) -> tuple[Array, Array]:
+    """Shrink the directions in which one individual's images vary, as discriminant analysis does, and those in which
+    strangers do. Then move each gallery image half-way to its individual's mean. All is at unit length."""
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
 
-    within = gallery - group_means(gallery, people)[people]
-    _, lengths, axes = randomized_svd(within, AXES, n_iter=1, random_state=0)
-    ridge = RIDGE * np.square(within).sum(axis=0).mean() or 1
+    changes = gallery - group_means(gallery, people)[people]
+    if strangers:
+        changes = np.vstack(
+            [changes, np.sqrt(strangers.weights)[:, None] * (strangers.features - gallery.mean(axis=0))]
+        )
+    _, lengths, axes = randomized_svd(changes, AXES, n_iter=1, random_state=0)
+    ridge = RIDGE * np.square(changes).sum(axis=0).mean() or 1
     removed = 1 - (1 + lengths**2 / ridge) ** -0.5
 
     def mapped(features: Array) -> Array:
@@ -232,7 +269,14 @@ def occasions(known: Split, people: Array) -> tuple[str, Array]:
     return kind, np.sort(labels).searchsorted(labels) * FOLDS // len(labels)
 
 
-def try_gallery(gallery: Array, people: Array, occasion_folds: Array, may_ask: Array, learn: bool) -> Trial:
+def try_gallery(
+    gallery: Array,
+    people: Array,
+    occasion_folds: Array,
+    may_ask: Array,
+    learn: bool,
+    strangers: Strangers | None = None,
+) -> Trial:
     """In each fold, some individuals return as strangers and some days as new ones. Only the rest is learnt from."""
     rng = np.random.default_rng(1)
     person_folds = folds_of_some(people, may_ask, FOLDS)
@@ -243,7 +287,7 @@ def try_gallery(gallery: Array, people: Array, occasion_folds: Array, may_ask: A
             rest &= occasion_folds != fold
         asked = rng.permutation(np.flatnonzero(~rest & may_ask))[:MOST_ASKED]
         if asked.size:
-            rows, distances = candidates(gallery[asked], gallery[rest], people[rest], learn)
+            rows, distances = candidates(gallery[asked], gallery[rest], people[rest], learn, strangers=strangers)
             is_right = people[asked] == people[rest][rows[:, 0]]
             columns.append(Trial(people[asked], ~np.isin(people[asked], people[rest]), is_right, distances))
     width = min(2, *(fold.distances.shape[1] for fold in columns))
@@ -281,6 +325,9 @@ class LogOdds(NamedTuple):
         """Of either case, given the share of strangers."""
         return np.logaddexp(self.wrong, self.stranger + logit(share))
 
+    def stranger_to_known(self) -> Array:
+        return self.stranger - np.logaddexp(0, self.wrong)
+
 
 def _log_odds(trial: Trial, distances: Array) -> tuple[LogOdds, LogOdds]:
     """Of the queries and of the held-out images: by logistic regression on the nearest distance, and its lead."""
@@ -313,7 +360,7 @@ def _log_odds(trial: Trial, distances: Array) -> tuple[LogOdds, LogOdds]:
 
 def _probabilities(log_odds: LogOdds) -> tuple[Array, float]:
     """That each first candidate is right; and the share of strangers, which is the one that best explains them all."""
-    stranger_to_known = log_odds.stranger - np.logaddexp(0, log_odds.wrong)
+    stranger_to_known = log_odds.stranger_to_known()
     fits = [np.logaddexp(np.log1p(-share), np.log(share) + stranger_to_known).sum() for share in SHARES]
     usual = USUAL_WEIGHT * (USUAL_SHARE * np.log(SHARES) + (1 - USUAL_SHARE) * np.log1p(-SHARES))
     share = float(softmax(fits + usual) @ SHARES)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 import reidlib
 from reidlib import Split, identify
-from reidlib.catalogue.names import candidates
+from reidlib.catalogue.names import Strangers, candidates
 
 
 def herd(people=60, days=8, each=2, nuisance=3.0, signal=1.0, width=24):
@@ -55,7 +55,7 @@ def test_without_a_gain_it_is_the_nearest_image():
 
 @pytest.mark.parametrize("occasion", ["day", "track", "image"])
 def test_nothing_that_checks_was_used_to_fit(occasion, monkeypatch):
-    def spy(query, gallery, people, learn, *tracks):
+    def spy(query, gallery, people, learn, *tracks, strangers=None):
         if tracks:  # the search itself, and no check
             return candidates(query, gallery, people, learn)
         asked, fitted = ((rows[:, 0] / rows[:, 1]).round().astype(int) for rows in (query, gallery))
@@ -81,17 +81,20 @@ def test_one_day_for_each_individual_is_no_check_across_days():
     assert "No days could be held out" in identify(known.features[:1], known).summary
 
 
+@pytest.mark.parametrize("weight", [0, 0.4])
 @pytest.mark.parametrize("width", [6, 300])
-def test_the_learnt_distance_follows_its_definition(width):
+def test_the_learnt_distance_follows_its_definition(width, weight):
     images = herd(8, days=3, width=width)
     query, gallery, people = images.features[::6], np.delete(images.features, np.s_[::6], 0), np.repeat(range(8), 5)
     within = gallery - np.repeat(gallery.reshape(8, 5, -1).mean(axis=1), 5, axis=0)
-    scatter = within.T @ within
+    spread = query - gallery.mean(axis=0)
+    scatter = within.T @ within + weight * spread.T @ spread
     whitening = fractional_matrix_power(scatter + 2 * np.trace(scatter) / width * np.eye(width), -0.5).real
     asked, points = (normalize((part - gallery.mean(axis=0)) @ whitening) for part in (query, gallery))
     moved = normalize(points + normalize(points.reshape(8, 5, -1).mean(axis=1))[people])
     nearest = cdist(asked, moved, "sqeuclidean").reshape(8, 8, 5).min(axis=2)
-    rows, distances = candidates(query, gallery, people, learn=True)
+    strangers = Strangers(query, np.full(8, weight)) if weight else None
+    rows, distances = candidates(query, gallery, people, learn=True, strangers=strangers)
     np.testing.assert_array_equal(people[rows], nearest.argsort()[:, :5])
     np.testing.assert_allclose(distances, np.sort(nearest)[:, :5], atol=1e-4)
 
@@ -139,6 +142,24 @@ def by_heart(images, is_seen):
     means = np.array([images.features[images.ids == person].mean(axis=0) for person in images.ids])
     features = np.where(is_seen[:, None], 0.7 * means + 0.3 * images.features, images.features)
     return replace(images, features=features, seen=is_seen)
+
+
+def test_strangers_show_what_five_known_individuals_cannot(monkeypatch):
+    def names_given(seed):
+        """Two coarse traits make some strangers look like a known individual."""
+        rng, ids = np.random.default_rng(seed), np.repeat(np.arange(40), 20)
+        traits, changes = np.repeat([3, 0, 0.5], [2, 4, 58]), np.repeat([0.5, 4, 0.6], [2, 4, 58])
+        images = Split((traits * rng.normal(size=(40, 64)))[ids] + changes * rng.normal(size=(800, 64)), ids)
+        known, new = images[1:100:2], images[::2]
+        names = identify(new.features, known)
+        return np.column_stack([names.probability, names.candidates[:, 0] == new.ids])[names.named]
+
+    taught = np.vstack([names_given(seed) for seed in range(8)])
+    monkeypatch.setattr("reidlib.catalogue.names.MOST_STRANGERS", 0)
+    untaught = np.vstack([names_given(seed) for seed in range(8)])
+    assert taught[:, 0].mean() == pytest.approx(taught[:, 1].mean(), abs=0.05)
+    assert taught[:, 1].mean() > untaught[:, 1].mean() + 0.05
+    assert taught[:, 1].sum() > untaught[:, 1].sum()
 
 
 def test_no_estimate_rests_on_individuals_that_the_network_has_seen():
