@@ -5,8 +5,6 @@ pools of many shapes. The figures are mAP in %, and gains over Euclidean distanc
 """
 
 import argparse
-from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +14,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import reidlib
 from benchmarks import shapes
-from reidlib import Dataset
 from training import sources
-
-BATCHES = 1, 4, 32, 300  # queries at a time
-ENROLLED, MOST_IMAGES = 300, 500  # individuals, and images in the gallery
-MANY = 6  # gallery images of an individual
-STRANGERS = 4  # for each query with a match, where most have none
+from training.searches import average_precisions, searches
 
 
 def recipe(pool):
@@ -32,47 +25,6 @@ def recipe(pool):
         labels = DBSCAN(0.6, min_samples=4, metric="precomputed").fit_predict(reidlib.jaccard(features, 30, 6, 0.6))
         scores.append(adjusted_rand_score(pool.ids, np.where(labels < 0, -1 - np.arange(len(labels)), labels)))
     return max(scores)
-
-
-def enrolled_and_asked(pool, shots, rng):
-    """A gallery; a query for each of its individuals, from a camera that holds none of their images; and strangers."""
-    queries, galleries = [], []
-    for person in rng.permutation(np.unique(pool.ids[pool.ids >= 0])):
-        own = rng.permutation(np.flatnonzero(pool.ids == person))
-        views = np.arange(len(own)) if pool.cameras is None else pool.cameras[own]
-        if views.min() < views.max():
-            queries.append(own[views.argmin()])
-            galleries.append(own[views > views.min()][:shots])
-    count = min(ENROLLED, MOST_IMAGES // shots, len(queries) // 2)
-    return pool[np.concatenate(galleries[:count])], pool[queries[:count]], pool[queries[count:]]
-
-
-def searches(pool, wanted, seed):
-    """Each kind of search, and batches of it, until about so many queries with a match were asked."""
-    pool = pool[pool.ids >= 0]
-    with_cameras = [False] if pool.cameras is None else [True, False]
-    kinds = [
-        *product([1, MANY], with_cameras, ["all match", "most are strangers"], BATCHES),
-        *product([1, MANY], [False], ["an offset"], BATCHES[1:]),
-    ]
-    for shots, cameras, queries, batch in kinds:
-        if batch == 1 and queries == "most are strangers":
-            continue
-        rng, asked = np.random.default_rng([seed, shots]), 0
-        while asked < wanted:
-            gallery, known, strangers = enrolled_and_asked(pool, shots, rng)
-            matching = max(batch // (1 + STRANGERS), 1) if queries == "most are strangers" else batch
-            for start in range(0, min(len(known), wanted - asked), matching):
-                query = known[start : start + matching]
-                asked += len(query)
-                if queries == "most are strangers":
-                    others = strangers[rng.permutation(len(strangers))[: batch - matching]]
-                    query = shapes.joined(Dataset(query, others))
-                if queries == "an offset":  # as long as a typical image is from the mean
-                    offset = rng.normal(size=pool.features.shape[1]) * np.sqrt(gallery.features.var(axis=0).mean())
-                    query = replace(query, features=query.features + offset.astype(np.float32))
-                splits = [split if cameras else replace(split, cameras=None) for split in (query, gallery)]
-                yield {"shots": shots, "cameras": cameras, "queries": queries, "batch": batch}, splits
 
 
 def precisions(query, gallery, rerank=None):
@@ -87,16 +39,10 @@ def precisions(query, gallery, rerank=None):
     return average_precisions(distances, query.ids, gallery.ids)
 
 
-def average_precisions(distances, query_ids, gallery_ids):
-    hits = gallery_ids[distances.argsort(axis=1, kind="stable")] == query_ids[:, None]
-    hits = hits[hits.any(axis=1)]
-    return 100 * (hits * hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)).sum(axis=1) / hits.sum(axis=1)
-
-
 def gains_in_searches(pool, wanted, seed=0):
     rows = []
-    for kind, splits in searches(pool, wanted, seed):
-        rows += [kind | {"gain": gain} for gain in precisions(*splits, "learnt") - precisions(*splits)]
+    for kind, *splits in searches(pool, wanted, seed):
+        rows += [kind._asdict() | {"gain": gain} for gain in precisions(*splits, "learnt") - precisions(*splits)]
     return pd.DataFrame(rows)
 
 
@@ -117,6 +63,26 @@ def scores_by_shape(pool, seed=0):
     return pd.DataFrame(rows).T
 
 
+def groups_in_herds(pool, draws=20):
+    """Of ten individuals, 131 images; and one image each of as many as 300."""
+    rows = []
+    for rng in map(np.random.default_rng, range(draws)):
+        ten = rng.permutation(np.unique(pool.ids[pool.ids >= 0]))[:10]
+        herd = pool[rng.permutation(np.flatnonzero(np.isin(pool.ids, ten)))[:131]]
+        strangers = shapes.drawn(pool, [1] * 300, rng)
+        labels = reidlib.cluster(herd.features)
+        rows.append(
+            {
+                "herd": len(herd),
+                "its groups": labels.max() + 1,
+                "its ARI": adjusted_rand_score(herd.ids, labels),
+                "strangers": len(strangers),
+                "their groups": reidlib.cluster(strangers.features).max() + 1,
+            }
+        )
+    return pd.DataFrame(rows).agg(["min", "median", "max"])
+
+
 def print_gains(table):
     print(table.pivot_table("gain", ["shots", "cameras", "queries"], "batch").round(1).to_string(), end="\n\n")
 
@@ -133,6 +99,7 @@ if __name__ == "__main__":
         scores = scores_by_shape(pool, options.seed)
         scores.loc["mean"] = scores.mean()
         print(f"{path.name}\n{scores.round(2).to_string()}\n", flush=True)
+        print(groups_in_herds(pool).round(2).to_string(), end="\n\n")
         gains.append(gains_in_searches(pool, options.queries, options.seed))
         print_gains(gains[-1])
     print("All files")

@@ -17,6 +17,7 @@ import reidlib
 
 JUNK, DISTRACTOR = -1, -2
 BAD_CROPS = 0.3  # for each of Market-1501's photographs; half are junk, and half distractors
+DINO = "vit_small_patch14_dinov2.lvd142m"
 SHOTS = 7  # of one of SYSU-MM01's people in one camera
 FITTED = {"market": ["osnet", "0288"], "cuhk03": ["osnet", "imagenet"], "sysu": ["osnet", "0288"]}
 MEAN, DEVIATION = (
@@ -66,6 +67,12 @@ def sysu(folder: Path, listing: str) -> list[Photo]:
     return photos
 
 
+def cows(folder: Path) -> list[Photo]:
+    """The documentation scores every other cow, from the first; these are the rest. Bursts are thinned."""
+    herd = sorted((folder / "Cattle-ID/datasets_v2").iterdir())[1::2]
+    return [Photo(path, cow, 0) for cow, own in enumerate(herd) for path in sorted(own.glob("*.jpg"))[::2]]
+
+
 def published(file: Path) -> Callable[[Photo], np.ndarray]:
     """OSNet's ONNX file takes normalised RGB, and Intel's networks BGR from 0 to 255."""
     import openvino
@@ -86,6 +93,8 @@ def published(file: Path) -> Callable[[Photo], np.ndarray]:
 def features_of(photos: list[Photo], network: str, networks: Path) -> np.ndarray:
     if network == "imagenet":
         return reidlib.embed_photos([photo.path for photo in photos])
+    if network == "dino":
+        return reidlib.embed_photos([photo.path for photo in photos], DINO, size=126)
     if network == "osnet":
         embed = published(networks / "osnet_x0_25_msmt17.onnx")
         return np.array([embed(photo) for photo in photos])
@@ -117,6 +126,7 @@ def main() -> None:
         ("train/cuhk03", cuhk03(folder), ["osnet", "0286", "imagenet"]),
         ("train/sysu", training_people, ["osnet", "0288"]),
         ("train/sysu", training_people[:3000], ["imagenet"]),
+        ("train/cows", cows(folder), ["imagenet", "dino"]),
         ("validation/cuhk01", cuhk01(folder)[:2400], ["0287"]),
         ("validation/sysu", validation_people, ["0287", "imagenet"]),
     ]

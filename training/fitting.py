@@ -14,7 +14,7 @@ HIDDEN = 96, 48
 STEPS, BATCH = 14_000, 256
 RATE, DECAY = 0.004, 0.1
 RANKING = 3  # the weight of that loss
-JITTER = 0.3  # in standard deviations, on what is the same for a whole pool, lest the network recognise its tasks
+JITTER = 0.05  # in standard deviations, on what is the same for a whole pool, lest the network recognise its tasks
 OUTLYING = 0.0005  # the share of the evidence that is clipped, at each end
 SAMPLE = 200_000  # pairs, from which the evidence's range and scale are taken
 

@@ -1,7 +1,8 @@
-"""Train the learnt matcher: `python -m training.matcher FILE ... [--out WEIGHTS.npz]`.
+"""Train the learnt matcher: `python -m training.matcher FILE ... --left-out FILE ... [--out WEIGHTS.npz]`.
 
 Each file is labelled features, in any layout that `reidlib evaluate` reads. If it has a training set, only that is
-used, so that its test images stay unseen. Digits and synthetic sets are always added.
+used, so that its test images stay unseen. Digits and synthetic sets are always added. The networks never see the
+left-out files, which then show how cautious a ranking has to be.
 """
 
 import argparse
@@ -20,21 +21,21 @@ from reidlib.checks.arrays import Array
 from reidlib.checks.labels import JUNK
 from reidlib.engine.devices import HOST
 from reidlib.methods.matcher.evidence import Evidence, Pairs, gather, pairs_of, second_opinion, table
-from reidlib.methods.matcher.learnt import WEIGHTS, Network, weigh
+from reidlib.methods.matcher.learnt import WEIGHTS, Model, Network, weigh
 from reidlib.methods.matcher.views import views_of
 from training import sources, tasks
+from training.caution import fit_caution
 from training.fitting import Examples, fit
 
-TASKS = {tasks.strangers: 400, tasks.any_pool: 1500, tasks.search: 2200, tasks.herd: 400, tasks.large_pool: 40}
+TASKS = {tasks.strangers: 1200, tasks.any_pool: 2000, tasks.search: 3000, tasks.herd: 800, tasks.large_pool: 40}
 CROWDED = 7000  # images, from which a file is also a task as it stands
 PULLS = 0, 0.17  # and how much stronger its features are made
 PAIRS_PER_IMAGE, PAIRS_PER_QUERY, MOST_PAIRS = 2, 100, 60_000  # examples from one task
 CROWDED_WEIGHT = 1.5
-STRANGERS_WEIGHT = 5  # of a pool without a match, as false groups cost a user more than missed ones
+STRANGERS_WEIGHT = 2  # of a pool without a match, as false groups cost a user more than missed ones
 QUERY_WEIGHT = 5  # of a pair with a query in it, against one within the gallery
 NEAR = 3  # a pair is drawn in inverse proportion to its rank plus this
-# The weight of an order that the plain distance has right, against one that it has wrong: in large batches and small.
-HEDGE, CAUTIOUS_HEDGE, FEW_QUERIES = 1.3, 2.6, 80
+HEDGE = 1.5  # the weight of an order that the plain distance has right, against one that it has wrong
 
 
 class Lesson(NamedTuple):
@@ -108,8 +109,7 @@ def examples_of(lesson: Lesson, rng: Generator) -> Examples:
     in_one_camera = (evidence["in one camera"] > 0) & lesson.cameras.any()
     better, worse = _contests(ends, asks & is_match & ~in_one_camera, asks & ~is_match, nearness, count, rng)
     plain = evidence["plain: distance"]
-    hedge = HEDGE + (CAUTIOUS_HEDGE - HEDGE) * FEW_QUERIES / (FEW_QUERIES + lesson.is_query.sum())
-    weights = np.where(plain[better] < plain[worse], hedge, 1).astype(np.float32)
+    weights = np.where(plain[better] < plain[worse], HEDGE, 1).astype(np.float32)
 
     def rows(chosen: Array) -> Array:
         return table(evidence, chosen).astype(np.float16, order="C")
@@ -140,23 +140,30 @@ def _choose(weights: Array, count: int, rng: Generator) -> Array:
     return rng.choice(len(weights), count, p=weights / weights.sum())
 
 
-def save(networks: list[Network], path: Path) -> None:
-    arrays = {f"{turn} {name}": values for turn, network in enumerate(networks, 1) for name, values in network.items()}
-    np.savez_compressed(path, **arrays)  # type: ignore[arg-type]
+def save(model: Model, path: Path) -> None:
+    arrays = {
+        f"{turn} {name}": part for turn, network in enumerate(model.networks, 1) for name, part in network.items()
+    }
+    np.savez_compressed(path, caution=model.caution, **arrays)  # type: ignore[arg-type]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    parser.add_argument("--left-out", nargs="+", type=Path, metavar="FILE", required=True)
     parser.add_argument("--out", type=Path, default=WEIGHTS, help="by default, the weights that reidlib uses")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--share", type=float, default=1, help="of the usual number of tasks")
     options = parser.parse_args()
     torch.set_num_threads(1)  # so that sums are taken in one order
     with threadpool_limits(1):
-        files = [sources.read(path) for path in sorted(options.files, key=lambda path: path.name)]
+        files, left_out = (
+            [sources.read(path) for path in sorted(paths, key=lambda path: path.name)]
+            for paths in (options.files, options.left_out)
+        )
         lessons = list(lessons_from(files, options.seed, options.share))
-        save(train(lessons, options.seed), options.out)
+        networks = train(lessons, options.seed)
+        save(Model(networks, fit_caution(left_out, networks, options.seed, options.share)), options.out)
     print(f"Trained on {len(lessons):,} tasks, and wrote {options.out}")
 
 

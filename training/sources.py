@@ -2,14 +2,12 @@
 
 import re
 import string
-from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from sklearn.datasets import load_digits
-from sklearn.decomposition import PCA
 
 import reidlib
 from reidlib import Dataset, Split
@@ -17,7 +15,6 @@ from reidlib.checks.labels import JUNK, is_junk, shared_codes
 
 LETTERS = string.ascii_letters + "23456789&?%#@" + "βγδεζηθλμξπςφψωΓΔΘΛΞΠΣΦΨΩжзлфцчшъэюяБДЖЯ"
 SHARES = {"files": 0.72, "digits": 0.03, "letters": 0.07, "gaussian": 0.18}  # of the tasks
-MOST_AXES = 256  # wider features only slow the training
 DISTRACTOR = -2  # shows none of the known individuals, where junk may show any
 MANY_TIMES_THE_USUAL = 20  # images, for an identity that can only be a label for distractors
 
@@ -31,13 +28,9 @@ def pick(files: list[Split], digits: Split, letters: Split, rng: np.random.Gener
 
 
 def read(path: Path) -> Split:
-    """A file's training set if it has one, and otherwise all its images; with no more axes than training needs."""
+    """A file's training set if it has one, and otherwise all its images."""
     data = reidlib.load(path, scoring=False)
-    pool = numbered([data.train]) if data.train else all_images(data)
-    if min(pool.features.shape) <= MOST_AXES:
-        return pool
-    axes = PCA(MOST_AXES, svd_solver="randomized", iterated_power=1, random_state=0)
-    return replace(pool, features=axes.fit_transform(pool.features))
+    return numbered([data.train]) if data.train else all_images(data)
 
 
 def all_images(data: Dataset) -> Split:

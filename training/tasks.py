@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from sklearn.preprocessing import normalize
 
 from reidlib import Split
 from reidlib.checks.arrays import Array, first_copies
@@ -82,7 +83,7 @@ def search(source: Split, rng: Generator) -> Task:
     gallery = np.concatenate([kept for _, kept in images[:enrolled]])
     pool = _disguised(source[np.append(queries, gallery)], source, rng)
     is_query = np.arange(len(pool)) < len(queries)
-    if source.cameras is None and rng.random() < 0.3:
+    if rng.random() < 0.25:  # one camera asks, and another holds the whole gallery
         pool = replace(pool, cameras=is_query.astype(int))
     return _task(pool, is_query, rng)
 
@@ -90,10 +91,26 @@ def search(source: Split, rng: Generator) -> Task:
 def _task(pool: Split, is_query: Array, rng: Generator) -> Task:
     """Without identical images, as the matcher gets it. At times the queries are of another kind than the gallery."""
     features = pool.features.copy()
+    if not is_query.all() and rng.random() < 0.3:
+        features = _in_two_settings(features, is_query, rng)
     if not is_query.all() and rng.random() < 0.17:
         features[is_query] = _of_another_kind(features[is_query], features, rng)
     distinct = first_copies(features) == np.arange(len(pool))
     return Task(features[distinct], _codes(pool[distinct]), is_query[distinct], pool.ids[distinct])
+
+
+def _in_two_settings(features: Array, is_query: Array, rng: Generator) -> Array:
+    """Each side has its own backgrounds, which hide more of some individuals than of others.
+
+    Gallery images that are near each other for that reason are no nearer to the queries.
+    """
+    centred = features - features.mean(axis=0)
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    backgrounds = normalize(rng.normal(size=(2, features.shape[1])))[is_query.astype(int)]
+    amounts = rng.uniform(0.15, 0.5) * rng.rayleigh(size=lengths.shape)
+    return (normalize(centred + amounts * lengths * backgrounds) * (lengths if rng.random() < 0.3 else 1)).astype(
+        np.float32
+    )
 
 
 def _of_another_kind(queries: Array, features: Array, rng: Generator) -> Array:

@@ -69,7 +69,7 @@ def test_identical_vectors_are_no_crash(images):
     assert np.isfinite(np.vstack(list(pipeline.blocks(same, same, cameras, cameras)))).all()
 
 
-@pytest.mark.parametrize(("name", "floor"), [("cuhk03", 0.82), ("market", 0.83)])
+@pytest.mark.parametrize(("name", "floor"), [("cuhk03", 0.83), ("market", 0.83)])
 def test_real_features(request, name, floor):
     data = request.getfixturevalue(name)
     assert choose(data).pipeline.evaluate(data).mean_ap >= floor

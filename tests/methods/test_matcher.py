@@ -13,10 +13,10 @@ import reidlib
 from benchmarks import left_out
 from reidlib.engine.devices import HOST
 from reidlib.methods.matcher import learnt
-from reidlib.methods.matcher.evidence import FLOOR, LEAST_CHANCE, context, gather, pairs_of, second_opinion
+from reidlib.methods.matcher.evidence import FLOOR, GAPS, LEAST_CHANCE, context, gather, pairs_of, second_opinion
 from reidlib.methods.matcher.views import standardised, views_of, without_offsets
 from tests.simulate import simulate
-from training import sources
+from training import caution, sources
 
 LEARNT = reidlib.Pipeline(rerank="learnt")
 IS_QUERY = np.arange(180) < 50
@@ -72,6 +72,18 @@ def test_rivals_share_a_camera_and_a_side(small, gathered):
     np.testing.assert_allclose(found, from_each_end(pairs, chances @ are_rivals), atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("each", "standing_out"), [(1, []), (2, ["first gap"]), (4, ["early gaps"]), (8, ["later gaps"])]
+)
+def test_the_gap_that_stands_out_tells_the_size_of_the_groups(each, standing_out):
+    rng = np.random.default_rng(0)
+    features = np.repeat(rng.normal(size=(400 // each, 32)), each, axis=0) + 0.4 * rng.normal(size=(400, 32))
+    cameras, is_query = np.zeros(400, int), np.ones(400, bool)
+    views, near = views_of(features, cameras, is_query, HOST)
+    evidence = gather(pairs_of(near, views["plain"], cameras, is_query), views, cameras, is_query)
+    assert [name for name in GAPS if evidence[f"plain: pool's {name}"] > np.log(1.5)] == standing_out
+
+
 def test_an_offset_is_removed_and_the_mean_of_a_few_images_is_not():
     features = np.random.default_rng(0).normal(size=(403, 64)).astype(np.float32)
     groups = np.repeat([0, 1, 2], [200, 200, 3])
@@ -120,7 +132,7 @@ def test_nor_does_the_device(small):
 
 def test_the_shipped_weights_keep_their_score():
     assert LEARNT.evaluate(simulate(6, 3, 0.7, saturated=True, noise=1.6, images=600)).mean_ap == pytest.approx(
-        0.8903, abs=0.002
+        0.9001, abs=0.002
     )
 
 
@@ -167,6 +179,18 @@ def test_few_queries_of_real_people(shared, batch):
     assert gain(data.query[:300], data.gallery[:300], batch) > -1
 
 
+def test_caution_is_learnt_where_the_networks_lose(monkeypatch):
+    def trials(*_):
+        for queries in 1, 4, 16, 64, 256:
+            gains = np.exp(-np.exp(caution.LOG_CAUTIONS)) * (5 if queries > 30 else -5)
+            yield caution.Trial((0, queries), np.array([1, np.log(queries), 0, 0]), gains[:, None])
+
+    monkeypatch.setattr(caution, "_trials", trials)
+    weights = caution.fit_caution([], [], seed=0)
+    few, many = np.exp(weights[0] + weights[1] * np.log([16, 256]))
+    assert few > 3 > 0.3 > many
+
+
 def test_training_reads_no_test_image(small, tmp_path):
     small.save(tmp_path / "own.npz")
     np.testing.assert_array_equal(sources.read(tmp_path / "own.npz").features, small.train.features)
@@ -176,15 +200,15 @@ def test_one_seeded_command_trains_weights_that_work(small, tmp_path, monkeypatc
     pytest.importorskip("torch")
     from training import fitting, matcher, tasks
 
-    small.save(tmp_path / "own.npz")
+    small.save(own := str(tmp_path / "own.npz"))
     monkeypatch.setattr(fitting, "STEPS", 150)
     monkeypatch.setattr(tasks, "SIZES", {(60, 200): 1})
     monkeypatch.setattr(tasks, "SEARCHED", (6, 60))
     monkeypatch.setattr(sources, "LETTERS", "abcdefgh")
     for name in ("a.npz", "b.npz"):
-        monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "own.npz"), "--share=0.007", f"--out={tmp_path / name}"])
+        monkeypatch.setattr(sys, "argv", ["", own, f"--left-out={own}", "--share=0.005", f"--out={tmp_path / name}"])
         matcher.main()
-    np.testing.assert_equal(learnt.read_networks(tmp_path / "a.npz"), learnt.read_networks(tmp_path / "b.npz"))
+    np.testing.assert_equal(learnt.read_model(tmp_path / "a.npz"), learnt.read_model(tmp_path / "b.npz"))
     data = simulate(noise=1.4, images=300)
     shipped = LEARNT.evaluate(data).mean_ap
     monkeypatch.setattr(learnt, "WEIGHTS", tmp_path / "a.npz")

@@ -20,6 +20,7 @@ FARTHEST = 25  # units, within which float32 holds a claim
 STANDING_RIVAL = 0.03  # without which an image with no rivals would claim everybody
 CROWD = 16  # nearest images
 MUTUAL = 3, 9  # two images that are each among the other's nearest so many make a first, rough match
+GAPS = {"first gap": slice(0, 1), "early gaps": slice(1, 3), "later gaps": slice(3, 7)}  # by the rank before them
 LEAST_CHANCE = 0.02
 FLOOR = 0.01  # under a logarithm
 
@@ -76,9 +77,10 @@ def _circumstances(pairs: Pairs, views: dict[str, Array], cameras: Array, is_que
     """How many images a camera's mean, the whitening and the rivals rest on; and how the queries differ as a whole."""
     alike = 2 * cameras + is_query
     queries = views["plain"][is_query]
-    centred = views["centred"][:, :-1]
-    scatter = centred.T @ centred
+    sample = views["centred"][:, :-1]
+    scatter = sample.T @ sample if len(sample) > sample.shape[1] else sample @ sample.T  # alike in their spectra
     return {
+        "length": np.log(np.square(views["plain"]).sum(axis=1) + FLOOR)[pairs.ends],
         "is a query": is_query[pairs.ends],
         "in one camera": cameras[pairs.ends[0]] == cameras[pairs.ends[1]],
         "camera's size": np.log(np.bincount(cameras), dtype=np.float32)[cameras][pairs.ends],
@@ -91,7 +93,17 @@ def _circumstances(pairs: Pairs, views: dict[str, Array], cameras: Array, is_que
         "pool's offset of queries": np.log(np.square(queries.mean(axis=0)).sum() + FLOOR),
         "pool's spread of queries": np.log(queries.var(axis=0).sum() + FLOOR),
         "pool's dimensions": np.log((np.trace(scatter) ** 2 + SMALLEST) / (np.square(scatter).sum() + SMALLEST)),
+        "pool's agreement on hubs": _agreement_on_hubs(queries, views["plain"][~is_query]),
     }
+
+
+def _agreement_on_hubs(queries: Array, gallery: Array) -> Array:
+    """About 1 if an image that is near the rest of the gallery is as near to the queries, and 0 if that is no sign."""
+    if not len(gallery):
+        return np.arcsinh(1)
+    to_gallery, to_queries = (np.square(gallery - side.mean(axis=0)).sum(axis=1) for side in (gallery, queries))
+    slope = np.mean((to_gallery - to_gallery.mean()) * to_queries) / (to_gallery.var() + SMALLEST)
+    return np.arcsinh(slope)
 
 
 def _closeness(view: str, pairs: Pairs, features: Array) -> Evidence:
@@ -115,7 +127,22 @@ def _closeness(view: str, pairs: Pairs, features: Array) -> Evidence:
         f"{view}: claim": np.arcsinh(np.log(claims / (_sums(pairs.rivals, claims) + STANDING_RIVAL))),
         f"{view}: pool's nearest": np.log(nearest / usual + FLOOR),
         f"{view}: pool's crowd": np.log(np.median(crowd) / usual + FLOOR),
+        **_gaps(view, ranks, both),
     }
+
+
+def _gaps(view: str, ranks: Array, distances: Array) -> Evidence:
+    """Where the images' lists jump, which shows the usual size of a group.
+
+    Among strangers, the mean step in log-distance from the k-th nearest to the next shrinks as 1 / k. So all these
+    gaps, which are k times the steps, are alike. If each individual has two images, the first stands out.
+    """
+    listed = ranks <= CROWD
+    places = ranks[listed].astype(int)
+    steps = np.diff(np.bincount(places, np.log(distances[listed] + SMALLEST)) / np.bincount(places))
+    gaps = np.resize(np.maximum(steps, 0) * np.arange(1, len(steps) + 1), CROWD) + FLOOR / 10  # repeated, if too few
+    relative = {name: np.log(gaps[some].mean() / gaps.mean() + 0.1) for name, some in GAPS.items()}
+    return {f"{view}: pool's {name}": gap for name, gap in (relative | {"usual gap": np.log(gaps.mean())}).items()}
 
 
 def context(name: str, pairs: Pairs, chances: Array) -> Evidence:
@@ -140,6 +167,20 @@ def second_opinion(pairs: Pairs, log_odds: Array) -> Evidence:
         "first: rank": np.log1p(ranks_within(pairs.sides, np.exp(-log_odds.clip(-FARTHEST, FARTHEST)))),
         "first: rivals' chances": np.log(np.maximum(_sums(pairs.rivals, chances) - chances, 0) + FLOOR),
     }
+
+
+def signs_of_support(evidence: Evidence) -> Array:
+    """How much there is to go by besides the plain distance: other queries, and other images of each individual.
+
+    Without cameras, those may only share a background.
+    """
+    group_size = evidence["first: pool's group size"]
+    return np.array([1, evidence["pool's queries"], group_size, group_size * evidence["pool's cameras"]])
+
+
+def past_the_best(evidence: Evidence) -> Array:
+    """By how many units of plain distance each pair's query has a nearer answer."""
+    return np.expm1(evidence["plain: past the best"][0])
 
 
 def ranks_within(groups: Array, distances: Array) -> Array:

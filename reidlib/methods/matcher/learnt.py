@@ -5,6 +5,7 @@ It is transductive: an answer depends on the other queries. docs/matcher.md is i
 
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
@@ -13,7 +14,16 @@ from scipy.special import expit, log_expit
 from reidlib.checks.arrays import Array
 from reidlib.engine.blocks import Blocks
 from reidlib.engine.neighbours import row_of_entries
-from reidlib.methods.matcher.evidence import Evidence, Pairs, gather, pairs_of, second_opinion, table
+from reidlib.methods.matcher.evidence import (
+    Evidence,
+    Pairs,
+    gather,
+    pairs_of,
+    past_the_best,
+    second_opinion,
+    signs_of_support,
+    table,
+)
 from reidlib.methods.matcher.views import views_of
 from reidlib.methods.method import Pool
 
@@ -24,13 +34,28 @@ WEIGHTS = Path(__file__).with_name("weights-2.npz")  # the number changes with t
 UNLIKELY = 0.005  # the probability below which a pair is left out
 CERTAIN = 30  # the log-odds of identical images
 PLAIN_WEIGHT = 0.5  # against the grouped view, in the order of the unlikely pairs
-CAUTION, FEW_QUERIES = 5, 30  # log-odds for each unit of plain distance; and the number of queries that halves that
+MOST_CAUTION = 20  # log-odds for each unit of plain distance, at which the order is as good as the plain one
+
+
+class Model(NamedTuple):
+    """All that was learnt.
+
+    Attributes
+    ----------
+    networks : the first and the second.
+    caution : the weights of `signs_of_support`. They give the logarithm of how far a ranking leans on plain distance.
+    """
+
+    networks: list[Network]
+    caution: Array
 
 
 def blocks(pool: Pool) -> Blocks:
-    """A likely pair's distance is −log of its probability, after `_caution`. The others follow, by two views."""
+    """A likely pair's distance is −log of its probability, after caution. The others follow, by two views."""
     likely, features, places = _matched(pool, cautious=True)
-    last_likely = max(-np.log(UNLIKELY), -log_expit(likely.data.min()))
+    last_likely = np.ceil(
+        max(-np.log(UNLIKELY), -log_expit(likely.data.min()))
+    )  # whole, so that rounding seldom moves it
 
     def with_likely(rows: slice, distances: Array) -> Array:
         found = likely[places[rows]][:, places[pool.first_gallery :]]
@@ -58,29 +83,21 @@ def _matched(pool: Pool, cautious: bool) -> tuple[csr_array, Array, Array]:
     cameras, is_query = distinct.camera_codes, firsts < pool.queries
     views, near = views_of(distinct.gallery, cameras, is_query, pool.device)
     pairs = pairs_of(near, views["plain"], cameras, is_query)
-    evidence = gather(pairs, views, cameras, is_query)
 
-    first, second = read_networks(WEIGHTS)
-    evidence |= second_opinion(pairs, weigh(pairs, evidence, first))
-    found = weigh(pairs, evidence, second)
-    caution = _caution(pairs, found, is_query) if cautious else 0.0
-    past_the_best = np.expm1(evidence["plain: past the best"][0])
-    likely += pairs.matrix(found - caution * past_the_best, expit(found + caution) > UNLIKELY)
+    model = read_model(WEIGHTS)
+    found, evidence = weigh_twice(pairs, gather(pairs, views, cameras, is_query), model.networks)
+    caution = 0.0
+    if cautious and not is_query.all():
+        caution = min(float(np.exp(signs_of_support(evidence) @ model.caution)), MOST_CAUTION)
+    likely += pairs.matrix(found - caution * past_the_best(evidence), expit(found + caution) > UNLIKELY)
     return likely, np.hstack([PLAIN_WEIGHT * views["plain"], views["grouped"]]), places
 
 
-def _caution(pairs: Pairs, found: Array, is_query: Array) -> float:
-    """How far a ranking leans on the plain distance.
-
-    With few queries, and a gallery in which no image has a match, the networks have little else to go by, and lose
-    by trying. So it fades with the number of queries, and with the gallery's typical number of images of an individual.
-    """
-    if is_query.all():
-        return 0.0
-    in_gallery = ~is_query[pairs.ends[0]]
-    matches = np.bincount(pairs.ends[:, in_gallery].ravel(), np.tile(expit(found[in_gallery]), 2), pairs.images)
-    group_size = np.exp(np.log1p(matches[~is_query]).mean())
-    return float(CAUTION / (1 + (is_query.sum() / FEW_QUERIES) ** 2) / group_size)
+def weigh_twice(pairs: Pairs, evidence: Evidence, networks: list[Network]) -> tuple[Array, Evidence]:
+    """The second network's log-odds, and all that it saw."""
+    first, second = networks
+    evidence = evidence | second_opinion(pairs, weigh(pairs, evidence, first))
+    return weigh(pairs, evidence, second), evidence
 
 
 def weigh(pairs: Pairs, evidence: Evidence, network: Network) -> Array:
@@ -96,6 +113,7 @@ def weigh(pairs: Pairs, evidence: Evidence, network: Network) -> Array:
 
 
 @cache
-def read_networks(path: Path) -> list[Network]:
+def read_model(path: Path) -> Model:
     with np.load(path, allow_pickle=False) as file:
-        return [{name[2:]: file[name] for name in file if name[0] == turn} for turn in "12"]
+        networks = [{name[2:]: file[name] for name in file if name[0] == turn} for turn in "12"]
+        return Model(networks, file["caution"])

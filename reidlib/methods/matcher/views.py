@@ -29,22 +29,23 @@ def views_of(features: Array, cameras: Array, is_query: Array, device: Device) -
     def search(view: Array, nearest: int = SHORT, other_cameras: int = SHORT) -> Graph:
         return lists_of(view, nearest, cameras if cameras.any() else None, other_cameras, device)
 
+    def centre(view: Array) -> Array:
+        return _on_sphere(without_offsets(without_offsets(view, cameras), is_query.astype(int)))
+
     plain = standardised(features)
     leading = _leading_axes(_on_sphere(plain))
     first_graph = search(leading, NEAREST // 2, ELSEWHERE)
+    leading = centre(leading)
 
-    centred = without_offsets(leading, cameras)
-    centred = _on_sphere(without_offsets(centred, is_query.astype(int)))
-
-    paired = _whiten_by_pairs(centred, first_graph, mutual=3)
+    paired = _whiten_by_pairs(leading, first_graph, mutual=3)
     paired = _smooth(paired, first_graph, nearest=3, other_cameras=3)
 
     smoother = _smooth(paired, search(paired), nearest=4, other_cameras=6)
     better_graph = search(smoother)
-    adapted = _whiten_by_pairs(centred, better_graph, mutual=5)
+    adapted = _whiten_by_pairs(leading, better_graph, mutual=5)
 
     grouped = _smooth(adapted, better_graph, nearest=4, other_cameras=7)
-    grouped = _smooth(grouped, search(grouped), nearest=5, other_cameras=9)
+    grouped = _smooth(grouped, better_graph, nearest=5, other_cameras=8)
     last_graph = search(grouped, NEAREST, ELSEWHERE)
     grouped = _smooth(grouped, last_graph, nearest=6, other_cameras=ELSEWHERE)
     grouped += TIE_BREAK * adapted
@@ -52,6 +53,7 @@ def views_of(features: Array, cameras: Array, is_query: Array, device: Device) -
     near = _nearest_in_gallery(plain, is_query, device)
     for graph in (first_graph, last_graph):
         near += graph.nearest.first(NEAREST + 1) + graph.other_cameras.first(ELSEWHERE)
+    centred = centre(_on_sphere(plain))  # with every axis, as the lesser ones often tell look-alikes apart
     return {"plain": plain, "centred": centred, "paired": paired, "adapted": adapted, "grouped": grouped}, near
 
 

@@ -15,7 +15,6 @@ from reidlib.catalogue.decisions import Decisions
 from reidlib.catalogue.pages import Answers, Groups, Page, write_answers, write_groups
 from reidlib.catalogue.pictures import Images
 from reidlib.checks.labels import as_ids
-from reidlib.core.data import joined_splits
 from tests.browser import A_LOOK, ENTER, ESCAPE, RIGHT
 
 PAGE = Page(Path("a.html"), "A page", next_step="enrols", command="reidlib enrol known new")
@@ -376,9 +375,7 @@ def test_every_figure_of_a_page_of_groups_is_the_librarys(desktop, cli, small):
 
 
 def test_every_count_of_a_page_of_names_is_the_commands(desktop, cli, small):
-    is_known = small.gallery.ids % 2 == 0
-    asked = joined_splits(small.query, small.gallery[~is_known][::3])  # four photographs of each newcomer
-    reidlib.Dataset(asked, small.gallery[is_known]).save("a.npz")
+    reidlib.Dataset(small.query, small.gallery[small.gallery.ids % 2 == 0]).save("a.npz")
     _, out, said = cli("search", "a.npz", "a.npz", "--names", "n.csv", "--json", "--html", "a.html")
     answers = json.loads(out)["queries"]
     named = [answer for answer in answers if answer["name"] is not None]
