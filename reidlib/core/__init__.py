@@ -10,6 +10,8 @@ To see how a query becomes a score, read these in order:
 3. `scoring.py`: from distances to the ranks of each query's true matches.
 4. `scores.py`: from those ranks to top-k and mAP.
 
+`reidlib.load`, in `formats/load.py`, reads a `Dataset`. `reidlib.evaluate`, in `methods/protocols.py`, calls step 3.
+
 >>> from reidlib.core import distances, scoring, synthetic
 >>> data = synthetic.demo()
 >>> squared = distances.distances(data.query.features, data.gallery.features)

@@ -135,7 +135,7 @@ class Dataset:
     Attributes
     ----------
     notes, warnings : tuple of str
-        What the audit corrected, and what it warned of. Every score's summary repeats both.
+        What the audit corrected, and what it warned of. A score of the whole `Dataset` repeats both.
     benchmark : str or None
         The name under which it was loaded. `Pipeline.evaluate` then follows that protocol.
 

@@ -95,7 +95,7 @@ def reranked(space: Space, k1: int, k2: int, lambda_value: float) -> Blocks:
     lambda_value = as_share(lambda_value, "lambda")
 
     graph = Graph(space, list_length(k1, k2))  # 1 and 2: distances, and nearest neighbours
-    reciprocal = graph.nearest.mutual(k1 + 1)  # 3: keep those that are mutual
+    reciprocal = graph.nearest.mutual(k1 + 1)  # 3: keep those that are mutual: R(i, k1), as a sparse matrix
     members = expanded(reciprocal, close_sets(graph, k1))  # 4: add the close neighbours of those
     codes = encode(graph, members)  # 5: turn each set into a code
     codes = averaged(graph, codes, k2)  # 6: average each code with its neighbours'
@@ -103,7 +103,7 @@ def reranked(space: Space, k1: int, k2: int, lambda_value: float) -> Blocks:
 
 
 def list_length(k1: int, k2: int) -> int:
-    """How many neighbours to find. More than k1, as step 4 reaches further, and a look-up beats a new distance."""
+    """How many neighbours to find. The extra quarter changes no result: it saves computing step 5's distances."""
     return max(k1 + k1 // 4, k2)
 
 

@@ -101,7 +101,7 @@ class Scores(ShownAsTables):
         The rank of every true match, from 1, and its gallery row: by query, then by rank.
     match_counts : array of shape (queries,)
     query_ids, query_files : arrays of shape (queries,)
-        The files are None unless they were given.
+        Like the counts, they include the skipped queries. The files are None unless they were given.
     gallery_size : int
         Images, junk aside.
     top : array of shape (queries, top)

@@ -67,7 +67,7 @@ def score_block(block: MaskedRows, relevance: "Relevance") -> Scores:
     files = relevance.query.files
     return Scores(
         match_ranks=ranks[by_rank].astype(narrow),
-        match_rows=block.column[by_rank].astype(narrow),
+        match_rows=block.column[by_rank].astype(narrow),  # a column of distances is a row of the gallery
         match_counts=np.bincount(block.row, minlength=len(block.distances)),
         query_ids=relevance.query.ids[queries],
         query_files=None if files is None else files[queries],
@@ -115,7 +115,7 @@ def ranks_of(distances: Array, row: Array, column: Array) -> Array:
     following = contender_edges[row] + nearer + 1
     is_tied = (following < contender_edges[row + 1]) & (contenders.take(following, mode="clip") == values)
     tied = np.flatnonzero(is_tied)
-    tied = tied[following[tied].argsort()]
+    tied = tied[following[tied].argsort()]  # entries with one follower share a row and a distance
     earlier = np.zeros(len(row), np.int64)
     for equal_entries in np.split(tied, np.flatnonzero(np.diff(following[tied])) + 1) if len(tied) else ():
         first = equal_entries[0]
@@ -127,8 +127,8 @@ def ranks_of(distances: Array, row: Array, column: Array) -> Array:
 class Relevance:
     """Which gallery images are a query's true matches and which are ignored, without a query×gallery table.
 
-    Beyond the rule above, an image is never compared with itself or with a copy of itself. `clothes` also ignores the
-    query's person in the same or in other clothes, and `ignore` the pairs that it marks.
+    Beyond the rule above, an image is never compared with itself or with what a `Dataset` found to be its copy.
+    `clothes` also ignores the query's person in the same or in other clothes, and `ignore` the pairs that it marks.
     """
 
     def __init__(self, query: Split, gallery: Split, clothes: str | None = None, ignore: Mask | None = None) -> None:
