@@ -77,8 +77,8 @@ def _circumstances(pairs: Pairs, views: dict[str, Array], cameras: Array, is_que
     """How many images a camera's mean, the whitening and the rivals rest on; and how the queries differ as a whole."""
     alike = 2 * cameras + is_query
     queries = views["plain"][is_query]
-    sample = views["centred"][:, :-1]
-    scatter = sample.T @ sample if len(sample) > sample.shape[1] else sample @ sample.T  # alike in their spectra
+    centred = views["centred"][:, :-1]
+    scatter = centred.T @ centred if len(centred) > centred.shape[1] else centred @ centred.T  # the smaller will do
     return {
         "length": np.log(np.square(views["plain"]).sum(axis=1) + FLOOR)[pairs.ends],
         "is a query": is_query[pairs.ends],
