@@ -13,11 +13,9 @@ from tqdm import tqdm
 
 from reidlib import Split
 from reidlib.checks.arrays import Array
-from reidlib.checks.labels import shared_codes
-from reidlib.engine.devices import HOST
-from reidlib.methods.matcher.evidence import gather, pairs_of, past_the_best, signs_of_support
-from reidlib.methods.matcher.learnt import MOST_CAUTION, Network, weigh_twice
-from reidlib.methods.matcher.views import views_of
+from reidlib.methods.matcher.evidence import past_the_best, signs_of_support
+from reidlib.methods.matcher.learnt import MOST_CAUTION, Network, examine, weigh_twice
+from reidlib.methods.method import Pool
 from training.searches import Kind, average_precisions, searches
 
 QUERIES = 200  # with a match, for each file and kind of search
@@ -57,16 +55,13 @@ def _trials(files: list[Split], networks: list[Network], wanted: int, seed: int)
 
 
 def _tried(query: Split, gallery: Split, networks: list[Network]) -> tuple[Array, Array]:
-    features = np.vstack([query.features, gallery.features])
-    is_query, cameras = np.arange(len(features)) < len(query), np.zeros(len(features), int)
-    if query.cameras is not None and gallery.cameras is not None:
-        cameras = np.concatenate(shared_codes(query.cameras, gallery.cameras))
-    views, near = views_of(features, cameras, is_query, HOST)
-    pairs = pairs_of(near, views["plain"], cameras, is_query)
-    log_odds, evidence = weigh_twice(pairs, gather(pairs, views, cameras, is_query), networks)
+    pool = Pool.of(query, gallery)
+    is_query = np.arange(len(pool)) < pool.queries
+    _, pairs, evidence = examine(pool.stacked(), pool.camera_codes, is_query)
+    log_odds, evidence = weigh_twice(pairs, evidence, networks)
 
     def precisions(values: Array) -> Array:
-        distances = np.full((len(features),) * 2, np.inf)
+        distances = np.full((len(pool), len(pool)), np.inf)
         distances[tuple(pairs.ends)] = values
         return average_precisions(distances[is_query][:, ~is_query], query.ids, gallery.ids)
 

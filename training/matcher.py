@@ -19,10 +19,8 @@ from tqdm import tqdm
 from reidlib import Split
 from reidlib.checks.arrays import Array
 from reidlib.checks.labels import JUNK
-from reidlib.engine.devices import HOST
-from reidlib.methods.matcher.evidence import Evidence, Pairs, gather, pairs_of, second_opinion, table
-from reidlib.methods.matcher.learnt import WEIGHTS, Model, Network, weigh
-from reidlib.methods.matcher.views import views_of
+from reidlib.methods.matcher.evidence import Evidence, Pairs, second_opinion, table
+from reidlib.methods.matcher.learnt import WEIGHTS, Model, Network, examine, weigh
 from training import sources, tasks
 from training.caution import fit_caution
 from training.fitting import Examples, fit
@@ -61,9 +59,7 @@ def lessons_from(files: list[Split], seed: int, share: float = 1) -> Iterator[Le
 
 
 def lesson_of(task: tasks.Task) -> Lesson:
-    views, near = views_of(task.features, task.cameras, task.is_query, HOST)
-    pairs = pairs_of(near, views["plain"], task.cameras, task.is_query)
-    evidence = gather(pairs, views, task.cameras, task.is_query)
+    _, pairs, evidence = examine(task.features, task.cameras, task.is_query)
     halved = {kind: np.asarray(values, np.float16) for kind, values in evidence.items()}
     return Lesson(pairs, halved, task.cameras, task.is_query, task.ids)
 

@@ -40,10 +40,8 @@ def searches(pool: Split, wanted: int, seed: int) -> Iterator[tuple[Kind, Split,
             for start in range(0, min(len(known), wanted - asked), matching):
                 rows = known[start : start + matching]
                 asked += len(rows)
-                query, gallery = (
-                    pool[np.append(rows, rng.permutation(strangers)[: kind.batch - matching])],
-                    pool[enrolled],
-                )
+                others = rng.permutation(strangers)[: kind.batch - matching]
+                query, gallery = pool[np.append(rows, others)], pool[enrolled]
                 if kind.queries == "an offset":  # as long as a typical image is from the mean
                     offset = rng.normal(size=pool.features.shape[1]) * np.sqrt(gallery.features.var(axis=0).mean())
                     query = replace(query, features=query.features + offset.astype(np.float32))

@@ -11,10 +11,9 @@ from scipy.special import expit
 
 import reidlib
 from benchmarks import left_out
-from reidlib.engine.devices import HOST
 from reidlib.methods.matcher import learnt
-from reidlib.methods.matcher.evidence import FLOOR, GAPS, LEAST_CHANCE, context, gather, pairs_of, second_opinion
-from reidlib.methods.matcher.views import standardised, views_of, without_offsets
+from reidlib.methods.matcher.evidence import FLOOR, GAPS, LEAST_CHANCE, context, second_opinion
+from reidlib.methods.matcher.views import standardised, without_offsets
 from tests.simulate import simulate
 from training import caution, sources
 
@@ -25,9 +24,7 @@ IS_QUERY = np.arange(180) < 50
 @pytest.fixture(scope="module")
 def gathered(small):
     g = small.gallery
-    views, near = views_of(g.features, g.cameras, IS_QUERY, HOST)
-    pairs = pairs_of(near, views["plain"], g.cameras, IS_QUERY)
-    return pairs, gather(pairs, views, g.cameras, IS_QUERY)
+    return learnt.examine(g.features, g.cameras, IS_QUERY)[1:]
 
 
 def dense(pairs, values, missing):
@@ -78,9 +75,7 @@ def test_rivals_share_a_camera_and_a_side(small, gathered):
 def test_the_gap_that_stands_out_tells_the_size_of_the_groups(each, standing_out):
     rng = np.random.default_rng(0)
     features = np.repeat(rng.normal(size=(400 // each, 32)), each, axis=0) + 0.4 * rng.normal(size=(400, 32))
-    cameras, is_query = np.zeros(400, int), np.ones(400, bool)
-    views, near = views_of(features, cameras, is_query, HOST)
-    evidence = gather(pairs_of(near, views["plain"], cameras, is_query), views, cameras, is_query)
+    *_, evidence = learnt.examine(features, np.zeros(400, int), np.ones(400, bool))
     assert [name for name in GAPS if evidence[f"plain: pool's {name}"] > np.log(1.5)] == standing_out
 
 

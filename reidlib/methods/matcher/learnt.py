@@ -13,6 +13,7 @@ from scipy.special import expit, log_expit
 
 from reidlib.checks.arrays import Array
 from reidlib.engine.blocks import Blocks
+from reidlib.engine.devices import HOST, Device
 from reidlib.engine.neighbours import row_of_entries
 from reidlib.methods.matcher.evidence import (
     Evidence,
@@ -53,9 +54,8 @@ class Model(NamedTuple):
 def blocks(pool: Pool) -> Blocks:
     """A likely pair's distance is −log of its probability, after caution. The others follow, by two views."""
     likely, features, places = _matched(pool, cautious=True)
-    last_likely = np.ceil(
-        max(-np.log(UNLIKELY), -log_expit(likely.data.min()))
-    )  # whole, so that rounding seldom moves it
+    # A whole number, so that rounding seldom moves it.
+    last_likely = np.ceil(max(-np.log(UNLIKELY), -log_expit(likely.data.min())))
 
     def with_likely(rows: slice, distances: Array) -> Array:
         found = likely[places[rows]][:, places[pool.first_gallery :]]
@@ -80,17 +80,25 @@ def _matched(pool: Pool, cautious: bool) -> tuple[csr_array, Array, Array]:
     likely = CERTAIN * eye_array(len(firsts), dtype=np.float32, format="csr")
     if len(firsts) == 1:
         return likely, distinct.gallery, places
-    cameras, is_query = distinct.camera_codes, firsts < pool.queries
-    views, near = views_of(distinct.gallery, cameras, is_query, pool.device)
-    pairs = pairs_of(near, views["plain"], cameras, is_query)
+    is_query = firsts < pool.queries
+    views, pairs, evidence = examine(distinct.gallery, distinct.camera_codes, is_query, pool.device)
 
     model = read_model(WEIGHTS)
-    found, evidence = weigh_twice(pairs, gather(pairs, views, cameras, is_query), model.networks)
+    found, evidence = weigh_twice(pairs, evidence, model.networks)
     caution = 0.0
     if cautious and not is_query.all():
         caution = min(float(np.exp(signs_of_support(evidence) @ model.caution)), MOST_CAUTION)
     likely += pairs.matrix(found - caution * past_the_best(evidence), expit(found + caution) > UNLIKELY)
     return likely, np.hstack([PLAIN_WEIGHT * views["plain"], views["grouped"]]), places
+
+
+def examine(
+    features: Array, cameras: Array, is_query: Array, device: Device = HOST
+) -> tuple[dict[str, Array], Pairs, Evidence]:
+    """The views of a pool, its near pairs, and the evidence on them."""
+    views, near = views_of(features, cameras, is_query, device)
+    pairs = pairs_of(near, views["plain"], cameras, is_query)
+    return views, pairs, gather(pairs, views, cameras, is_query)
 
 
 def weigh_twice(pairs: Pairs, evidence: Evidence, networks: list[Network]) -> tuple[Array, Evidence]:
